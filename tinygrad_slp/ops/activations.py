@@ -1,0 +1,97 @@
+"""The nonlinearities between layers."""
+
+import numpy as np
+
+from .op import Op, Value
+from .reductions import mean, peak, total
+from .selection import clamp_max, masked
+
+sigmoid = Op(
+    "sigmoid",
+    lambda x: 1 / (1 + np.exp(-x)),
+    lambda g, out, x: g * (out * (1 - out)),
+    reads=["out"],
+)
+tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1 - out * out), reads=["out"])
+relu = Op(
+    "relu",
+    lambda x: np.maximum(x, 0),
+    lambda g, out, x: masked(g, out > 0),
+    reads=["out"],
+    integers=True,
+)
+leaky_relu = Op(
+    "leaky_relu",
+    lambda x, slope: np.maximum(x, 0) + slope * np.minimum(x, 0),
+    lambda g, out, x, slope: masked(g, x > 0) + masked(g * slope, x <= 0),
+    reads=["x"],
+)
+elu = Op(
+    "elu",
+    lambda x, alpha: np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0)),
+    lambda g, out, x, alpha: masked(g, x > 0) + masked(g * alpha * np.exp(clamp_max(x, 0)), x <= 0),
+    reads=["x"],
+)
+
+
+def _silu_rule(g: Value, out: Value, x: Value) -> Value:
+    gate = sigmoid(x)
+    return g * (gate * (1 + x * (1 - gate)))
+
+
+silu = Op("silu", lambda x: x * sigmoid.forward(x), _silu_rule, reads=["x"])
+# log(1 + exp(x)), arranged so that exp never overflows.
+softplus = Op(
+    "softplus",
+    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+    lambda g, out, x: g * sigmoid(x),
+    reads=["x"],
+)
+
+
+def _softmax(x: Value, axis: tuple[int, ...]) -> Value:
+    # Subtracting the largest logit changes nothing, and keeps exp at or below 1.
+    weights = np.exp(x - peak(x, axis))
+    return weights / total.forward(weights, axis, True)
+
+
+def _log_softmax(x: Value, axis: tuple[int, ...]) -> Value:
+    shifted = x - peak(x, axis)
+    return shifted - np.log(total.forward(np.exp(shifted), axis, True))
+
+
+softmax = Op(
+    "softmax",
+    _softmax,
+    lambda g, out, x, axis: out * (g - total(g * out, axis=axis, keepdims=True)),
+    reads=["out"],
+)
+log_softmax = Op(
+    "log_softmax",
+    _log_softmax,
+    lambda g, out, x, axis: g - np.exp(out) * total(g, axis=axis, keepdims=True),
+    reads=["out"],
+)
+
+
+def moments(x: Value, axis: tuple[int, ...]) -> tuple[Value, Value, Value]:
+    """The mean, the distances from it, and the variance."""
+    centre = mean(x, axis=axis, keepdims=True)
+    centred = x - centre
+    return centre, centred, mean(centred * centred, axis=axis, keepdims=True)
+
+
+def _standardize(x: Value, axis: tuple[int, ...], eps: float) -> Value:
+    _, centred, variance = moments(x, axis)
+    return centred / np.sqrt(variance + eps)
+
+
+def _standardize_rule(g: Value, out: Value, x: Value, axis: tuple[int, ...], eps: float) -> Value:
+    _, centred, variance = moments(x, axis)
+    variance = variance + eps
+    slope = mean(g * centred, axis=axis, keepdims=True) / variance
+    return (g - mean(g, axis=axis, keepdims=True) - centred * slope) / np.sqrt(variance)
+
+
+# Zero mean and unit variance: the heart of batch and layer normalization.
+standardize = Op("standardize", _standardize, _standardize_rule, reads=["x"])

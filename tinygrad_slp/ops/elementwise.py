@@ -1,0 +1,92 @@
+"""Arithmetic and the elementary functions. The walk undoes broadcasting, so no rule has to."""
+
+import numpy as np
+
+from .op import Op
+from .selection import masked, no_gradient
+
+add = Op(
+    "add",
+    np.add,
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: g,
+    reads=["", ""],
+    integers=True,
+)
+sub = Op(
+    "sub",
+    np.subtract,
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: -g,
+    reads=["", ""],
+    integers=True,
+)
+mul = Op(
+    "mul",
+    np.multiply,
+    lambda g, out, a, b: g * b,
+    lambda g, out, a, b: g * a,
+    reads=["b", "a"],
+    integers=True,
+)
+div = Op(
+    "div",
+    np.divide,
+    lambda g, out, a, b: g / b,
+    lambda g, out, a, b: -g * (a / b / b),
+    reads=["b", "a b"],
+)
+remainder = Op(
+    "remainder",
+    np.remainder,
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: -g * (a // b),
+    reads=["", "a b"],
+    integers=True,
+)
+
+# x ** n for a plain number n.
+power = Op(
+    "power",
+    lambda x, n: x**n,
+    lambda g, out, x, n: g * (n * x ** (n - 1)) if n else no_gradient(g),
+    reads=["x"],
+    integers=True,
+)
+# a ** b for a tensor b. At a = 0 the textbook rules would give 0 * inf.
+pow = Op(
+    "pow",
+    np.power,
+    lambda g, out, a, b: g * b * a ** masked(b - 1, (a != 0) | (b != 0)),
+    lambda g, out, a, b: g * out * np.log(a + (a == 0)),
+    reads=["a b", "out a"],
+    integers=True,
+)
+
+neg = Op("neg", np.negative, lambda g, out, x: -g, reads=[""], integers=True)
+square = Op("square", np.square, lambda g, out, x: g * 2 * x, reads=["x"], integers=True)
+abs = Op("abs", np.absolute, lambda g, out, x: g * np.sign(x), reads=["x"], integers=True)
+sqrt = Op("sqrt", np.sqrt, lambda g, out, x: g / (2 * out), reads=["out"])
+exp = Op("exp", np.exp, lambda g, out, x: g * out, reads=["out"])
+expm1 = Op("expm1", np.expm1, lambda g, out, x: g * np.exp(x), reads=["x"])
+log = Op("log", np.log, lambda g, out, x: g / x, reads=["x"])
+log1p = Op("log1p", np.log1p, lambda g, out, x: g / (1 + x), reads=["x"])
+log10 = Op("log10", np.log10, lambda g, out, x: g / (x * float(np.log(10))), reads=["x"])
+sin = Op("sin", np.sin, lambda g, out, x: g * np.cos(x), reads=["x"])
+cos = Op("cos", np.cos, lambda g, out, x: -g * np.sin(x), reads=["x"])
+
+# Staircases: flat wherever they have a slope at all.
+sign = Op("sign", np.sign, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
+round = Op("round", np.rint, lambda g, out, x: no_gradient(g), reads=[""])
+floor = Op("floor", np.floor, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
+ceil = Op("ceil", np.ceil, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
+floor_divide = Op("floor_divide", np.floor_divide, integers=True)
+
+# The walk casts each gradient to its input's dtype, which is all that this rule needs.
+cast = Op(
+    "cast",
+    lambda x, dtype: x.astype(dtype),
+    lambda g, out, x, dtype: g,
+    reads=[""],
+    integers=True,
+)

@@ -1,0 +1,114 @@
+"""Which op each NumPy function stands for, so that rules run on tensors and on symbols."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import activations, elementwise, products, reductions, selection, shapes
+from .op import Op, Value
+
+
+def axis_of(dim: int, ndim: int) -> int:
+    """A dim, perhaps negative, as a position."""
+    limit = max(ndim, 1)
+    if not -limit <= dim < limit:
+        raise IndexError(
+            f"dim {dim} is out of range for {ndim} dims: use one from {-limit} to {limit - 1}."
+        )
+    return int(dim) % limit
+
+
+def axes_of(dims: Any, ndim: int) -> tuple[int, ...]:
+    """None, one dim or several, as sorted positions."""
+    if dims is None:
+        return tuple(range(ndim))
+    listed = dims if isinstance(dims, (tuple, list)) else [dims]
+    axes = tuple(sorted([axis_of(dim, ndim) for dim in listed]))
+    return axes if ndim else ()
+
+
+def _reduction(op: Op) -> Callable[..., Value]:
+    return lambda a, axis=None, *, keepdims=False: op(
+        a, axis=axes_of(axis, a.ndim), keepdims=keepdims
+    )
+
+
+def transpose(a: Value, axes: Any = None) -> Value:
+    order = reversed(range(a.ndim)) if axes is None else axes
+    return shapes.permute(a, axes=tuple(axis_of(axis, a.ndim) for axis in order))
+
+
+def swapaxes(a: Value, axis1: int, axis2: int) -> Value:
+    first, second = axis_of(axis1, a.ndim), axis_of(axis2, a.ndim)
+    return transpose(a, [{first: second, second: first}.get(i, i) for i in range(a.ndim)])
+
+
+def expand_dims(a: Value, axis: int) -> Value:
+    axis = axis_of(axis, a.ndim + 1)
+    return shapes.reshape(a, shape=(*a.shape[:axis], 1, *a.shape[axis:]))
+
+
+def dot(a: Value, b: Value) -> Value:
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return elementwise.mul(a, b)
+    if np.ndim(b) > 2:
+        raise ValueError(f"dot takes vectors and matrices, not shape {b.shape}. Use a @ b.")
+    return products.matmul(a, b)
+
+
+def clip(a: Value, a_min: Value = None, a_max: Value = None) -> Value:
+    a = a if a_min is None else selection.clamp_min(a, a_min)
+    return a if a_max is None else selection.clamp_max(a, a_max)
+
+
+def outer(a: Value, b: Value) -> Value:
+    return shapes.reshape(a, shape=(-1, 1)) * shapes.reshape(b, shape=(1, -1))
+
+
+def _cumsum(a: Value, axis: int | None = None) -> Value:
+    flat = shapes.reshape(a, shape=(-1,)) if axis is None else a
+    return reductions.cumsum(flat, axis=axis_of(axis or 0, flat.ndim))
+
+
+def concatenate(arrays: Any, axis: int = 0) -> Value:
+    return shapes.concatenate(list(arrays), axis_of(axis, arrays[0].ndim))
+
+
+def stack(arrays: Any, axis: int = 0) -> Value:
+    return concatenate([expand_dims(array, axis) for array in arrays], axis)
+
+
+UFUNCS: dict[Any, Op] = {
+    op.forward: op
+    for family in (elementwise, selection, activations)
+    for op in vars(family).values()
+    if isinstance(op, Op) and isinstance(op.forward, np.ufunc)
+} | {np.maximum: selection.maximum, np.minimum: selection.minimum, np.matmul: products.matmul}
+
+FUNCTIONS: dict[Any, Callable[..., Value]] = {
+    np.sum: _reduction(reductions.total),
+    np.mean: _reduction(reductions.mean),
+    np.max: _reduction(reductions.amax),
+    np.amax: _reduction(reductions.amax),
+    np.min: _reduction(reductions.amin),
+    np.amin: _reduction(reductions.amin),
+    np.cumsum: _cumsum,
+    np.reshape: lambda a, shape: shapes.reshape(a, shape=shape),
+    np.ravel: lambda a: shapes.reshape(a, shape=(-1,)),
+    np.broadcast_to: lambda array, shape: shapes.broadcast(array, shape=shape),
+    np.transpose: transpose,
+    np.swapaxes: swapaxes,
+    np.expand_dims: expand_dims,
+    np.concatenate: concatenate,
+    np.stack: stack,
+    np.where: lambda condition, x, y: selection.where(condition != 0, x, y),
+    np.clip: clip,
+    np.dot: dot,
+    np.outer: outer,
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: lambda a, axis=None: reductions.count(a.shape, axes_of(axis, a.ndim)),
+    np.zeros_like: lambda a: np.zeros(a.shape, a.dtype),
+    np.ones_like: lambda a: np.ones(a.shape, a.dtype),
+}

@@ -1,0 +1,72 @@
+"""The record that describes one differentiable operation."""
+
+import contextvars
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+# What a rule is handed: an array, a tensor, a symbol or a recording array.
+Value = Any
+Rule = Callable[..., Value]
+Shape = tuple[int, ...]
+
+# `quietly().run(f, *args)` is np.errstate at a tenth of the cost. Overflow and log(0) give inf
+# without a NumPy warning, and backward() reports those that matter.
+with np.errstate(all="ignore"):
+    quietly = contextvars.copy_context().copy
+
+
+class Op:
+    """A name, a forward function on arrays, and one derivative rule for each input.
+
+    A rule is `rule(g, out, *inputs, **options)`: given `g`, the gradient of the output, it returns
+    the gradient of its input. `None` marks an input that has none, such as a mask.
+
+    `reads` lists, for each rule, the parameters whose *values* it uses (by default, all). Only
+    those are kept for backward; other inputs arrive as stand-ins with `shape`, `ndim` and `dtype`.
+    Integer inputs are cast to floats unless `integers` is set. `hint` ends a shape error.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Value],
+        *rules: Rule | None,
+        reads: Sequence[str] | None = None,
+        integers: bool = False,
+        view: bool = False,
+        hint: str = "Compared from the right, sizes must be equal or 1: reshape one input.",
+    ) -> None:
+        self.name = name
+        self.forward = forward
+        self.rules = rules
+        self.integers = integers
+        self.view = view
+        self.hint = hint
+        if reads is None:
+            self.reads = (tuple(range(len(rules) + 1)),) * len(rules)
+        elif isinstance(reads, str) or len(reads) != len(rules):
+            raise ValueError(f'{name} needs one string in reads for each rule, as ["b", "out a"].')
+        else:
+            self.reads = tuple(_slots(rule, names) for rule, names in zip(rules, reads))
+
+    def __call__(self, *inputs: Value, **options: Any) -> Value:
+        """Run on arrays, unless an input (a tensor or a symbol) has its own way to apply ops."""
+        for value in inputs:
+            if hasattr(value, "_apply"):
+                return value._apply(self, *inputs, **options)
+        return self.forward(*inputs, **options)
+
+    def __repr__(self) -> str:
+        return f"Op({self.name!r})"
+
+
+def _slots(rule: Rule | None, names: str) -> tuple[int, ...]:
+    """Where the named parameters stand in `(out, *inputs)`."""
+    if rule is None:
+        return ()
+    parameters = rule.__code__.co_varnames[1 : rule.__code__.co_argcount]
+    if unknown := set(names.split()) - set(parameters):
+        raise ValueError(f"reads names {sorted(unknown)}; choose from the rule's {parameters}.")
+    return tuple(parameters.index(name) for name in names.split())

@@ -1,0 +1,129 @@
+"""Ops that combine the elements along some axes. `axis` is a sorted tuple of positions."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from .indexing import index
+from .op import Op, Shape, Value
+from .selection import masked
+from .shapes import broadcast, reshape
+
+Axes = tuple[int, ...]
+
+# Up to this length a product with ones is as exact as NumPy's pairwise sum, and much quicker.
+_LONGEST_BLAS_SUM = 4096
+
+
+@functools.lru_cache(maxsize=64)
+def _ones(shape: Shape, dtype: np.dtype[np.generic]) -> Value:
+    return np.ones(shape, dtype)
+
+
+def _total(x: Value, axis: Axes, keepdims: Any) -> Value:
+    if len(axis) == 1 and x.ndim == 2 and x.dtype.char in "fd":
+        length = x.shape[axis[0]]
+        if length <= _LONGEST_BLAS_SUM and axis[0] == 0:
+            return np.dot(_ones((1, length) if keepdims else (length,), x.dtype), x)
+        if length <= _LONGEST_BLAS_SUM:
+            return np.dot(x, _ones((length, 1) if keepdims else (length,), x.dtype))
+    return np.add.reduce(x, axis, keepdims=keepdims)
+
+
+def count(shape: Shape, axis: Axes) -> int:
+    return math.prod([shape[i] for i in axis])
+
+
+def _aligned(reduced: Value, x: Value, axis: Axes) -> Value:
+    """Put back, with length 1, the axes that a reduction of `x` dropped."""
+    if reduced.ndim in (0, x.ndim):
+        return reduced
+    return reshape(reduced, shape=tuple(1 if i in axis else n for i, n in enumerate(x.shape)))
+
+
+def _spread(g: Value, x: Value, axis: Axes) -> Value:
+    """Hand every element of `x` the gradient of the sum that it went into."""
+    return broadcast(_aligned(g, x, axis), shape=x.shape)
+
+
+total = Op(
+    "sum",
+    _total,
+    lambda g, out, x, axis, keepdims: _spread(g, x, axis),
+    reads=[""],
+    integers=True,
+)
+mean = Op(
+    "mean",
+    lambda x, axis, keepdims: _total(x, axis, keepdims) / count(x.shape, axis),
+    lambda g, out, x, axis, keepdims: _spread(g / count(x.shape, axis), x, axis),
+    reads=[""],
+)
+
+
+def sum_to(g: Value, shape: Shape) -> Value:
+    """Undo broadcasting: an element that was used many times gets the sum of its gradients."""
+    added = g.ndim - len(shape)
+    if added > 0:
+        g = total(g, axis=tuple(range(added)), keepdims=False)
+    if g.shape != shape:
+        stretched = tuple(i for i, n in enumerate(shape[: g.ndim]) if n == 1 and g.shape[i] != 1)
+        g = total(g, axis=stretched, keepdims=True)
+    return g
+
+
+def peak(x: Value, axis: Axes) -> Value:
+    """The largest elements, with their axes kept."""
+    if axis == (1,) and x.ndim == 2 and 0 < 2 * x.shape[1] <= min(x.shape[0], 128):
+        # NumPy pays for each short row that it reduces, but compares whole rows at full speed.
+        return np.maximum.reduce(x.T.copy(), 0)[:, None]
+    return np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
+
+
+def _share_among_ties(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool) -> Value:
+    ties = x == _aligned(out, x, axis)
+    return masked(_aligned(g, x, axis) / total(ties, axis=axis, keepdims=True), ties)
+
+
+_NOT_EMPTY = "It needs at least one element along each reduced dim."
+amax = Op(
+    "amax",
+    lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
+    _share_among_ties,
+    reads=["out x"],
+    integers=True,
+    hint=_NOT_EMPTY,
+)
+amin = Op(
+    "amin",
+    lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    _share_among_ties,
+    reads=["out x"],
+    integers=True,
+    hint=_NOT_EMPTY,
+)
+argmax = Op("argmax", np.argmax, integers=True, hint=_NOT_EMPTY)
+argmin = Op("argmin", np.argmin, integers=True, hint=_NOT_EMPTY)
+any_ = Op(
+    "any", lambda x, axis, keepdims: np.logical_or.reduce(x, axis, keepdims=keepdims), integers=True
+)
+
+
+def _argsort(x: Value, axis: int, descending: bool) -> Value:
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    # Flipping twice keeps ties in their order and puts NaN first.
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+argsort = Op("argsort", _argsort, integers=True)
+
+
+def _cumsum_rule(g: Value, out: Value, x: Value, axis: int) -> Value:
+    backwards = (*[slice(None)] * axis, slice(None, None, -1))
+    return index(cumsum(index(g, key=backwards), axis=axis), key=backwards)
+
+
+cumsum: Op = Op("cumsum", np.cumsum, _cumsum_rule, reads=[""], integers=True)
