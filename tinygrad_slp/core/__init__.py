@@ -1,0 +1,1 @@
+"""The graph, the backward walk and the tensor that users hold."""

@@ -1,0 +1,156 @@
+"""The record of a computation, and the walk that carries gradients back through it."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from ..ops.elementwise import cast
+from ..ops.op import Op, Value
+from ..ops.reductions import sum_to
+from .writes import tick, written_since
+
+
+class Node:
+    """One value in a computation: a leaf (`op` is None), or the result of `op` on `inputs`.
+
+    Nodes point only at older nodes, so a graph has no cycles and is freed as soon as it is dropped.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "dtype",
+        "holder",
+        "inputs",
+        "name",
+        "op",
+        "options",
+        "order",
+        "saved",
+        "shape",
+        "tracked",
+    )
+
+    def __init__(
+        self,
+        value: Value,
+        op: Op | None,
+        inputs: Sequence[Any],
+        tracked: Sequence[int],
+        saved: list[Value] | None,
+        options: dict[str, Any],
+    ) -> None:
+        self.shape: tuple[int, ...] = value.shape
+        self.dtype: np.dtype[Any] = value.dtype
+        self.op = op
+        self.inputs = inputs  # Nodes, and plain numbers.
+        self.tracked = tracked  # The positions of the inputs that want a gradient.
+        self.saved = saved  # [out, *inputs]. A value that no rule reads is left as its node.
+        self.options = options
+        self.order = tick()
+        self.name: str | None = None
+        self.holder: Callable[[], Any] | None = None  # A weak link to a tensor that wants `.grad`.
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<{self.op.name if self.op else 'leaf'}>"
+
+
+Gradients = dict[Node, Value]
+
+
+@np.errstate(all="ignore")
+def walk(
+    grads: Gradients,
+    retain_graph: bool,
+    targets: Collection[Node] = (),
+    lift: Callable[[Node, list[Value]], list[Value]] | None = None,
+    watch: Callable[[Node, list[Value], int, Value], None] | None = None,
+) -> Gradients:
+    """Given the gradients of some results, return those of the leaves (or of `targets`).
+
+    `lift` turns saved arrays into tensors, so that the walk is itself recorded and can be
+    differentiated. `watch` is shown each gradient that a rule hands to an input.
+    """
+    relevant = leading_to(targets, grads) if targets else None
+    # Youngest first: a node is younger than its inputs, so by the time it is popped,
+    # everything that used it has added its share to its gradient.
+    queue = sorted([(-node.order, node) for node in grads if node.op])
+    while queue:
+        node = heappop(queue)[1]
+        op = node.op
+        assert op is not None
+        grad = grads[node] if node.holder or node in targets else grads.pop(node)
+        saved = node.saved or [None, *node.inputs]
+        values = lift(node, saved) if lift else saved
+        for position in node.tracked:
+            source = node.inputs[position]
+            if relevant is not None and source not in relevant:
+                continue
+            for slot in op.reads[position]:
+                check_saved(saved[slot], node.order, op.name)
+            share = op.rules[position](grad, *values, **node.options)  # type: ignore[misc]
+            if share.shape != source.shape or share.dtype is not source.dtype:
+                share = _fit(share, source, op)
+            if watch:
+                watch(node, saved, position, share)
+            if source in grads:
+                grads[source] = grads[source] + share
+            else:
+                grads[source] = share
+                if source.op:
+                    heappush(queue, (-source.order, source))
+            if not retain_graph:
+                node.saved = None
+    return grads
+
+
+def check_saved(value: Value, saved_at: int, op_name: str) -> None:
+    if isinstance(value, np.ndarray):
+        if cause := written_since(value, saved_at):
+            raise RuntimeError(
+                f"A value that the gradient of {op_name} needs was overwritten by {cause} after "
+                "the forward pass. Call backward() first, or change a clone(): y = y + 1, "
+                "not y += 1."
+            )
+    elif value is None or type(value) is Node:
+        raise RuntimeError(
+            f"An earlier backward() let go of a value that the gradient of {op_name} needs. "
+            "Run the forward pass again, or pass retain_graph=True to the first backward()."
+        )
+
+
+def _fit(share: Value, source: Node, op: Op) -> Value:
+    """Give a rule's result the shape and dtype of the input that it belongs to."""
+    fitted = share if share.shape == source.shape else sum_to(share, source.shape)
+    if fitted.shape != source.shape:
+        raise RuntimeError(
+            f"The rule of {op.name} gave a gradient of shape {share.shape} for an input of shape "
+            f"{source.shape}. Check it for a missing transpose or reshape."
+        )
+    return fitted if fitted.dtype == source.dtype else cast(fitted, dtype=source.dtype)
+
+
+def history(roots: Iterable[Node]) -> list[Node]:
+    """Every node that the roots were computed from, oldest first."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        for source in pending.pop().inputs:
+            if isinstance(source, Node) and source not in seen:
+                seen.add(source)
+                pending.append(source)
+    return sorted(seen, key=lambda node: node.order)
+
+
+def leading_to(targets: Iterable[Node], roots: Iterable[Node]) -> set[Node]:
+    """The nodes whose gradient the gradient of some target depends on."""
+    found = set(targets)
+    for node in history(roots):
+        if any(node.inputs[position] in found for position in node.tracked):
+            found.add(node)
+    return found

@@ -1,0 +1,220 @@
+"""Writing into a tensor. A tracked write is an ordinary op whose result replaces the old value."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from ...ops import elementwise, indexing
+from ...ops.op import Op, Value, quietly
+from ...ops.recordable import holds, plain_only
+from .. import dtypes, sampling
+from ..grad_mode import enable_grad, mode
+from ..unsupported import checked_methods
+from ..writes import note_write, owner
+from .reductions import Reductions
+
+
+def _positions(view: Value, base: Value) -> Value:
+    """For each element of a view, the flat position in `base` of the element at its address."""
+    plain_only("it mixes views with tracked in-place writes")
+
+    def addresses(array: Value) -> Value:
+        steps = zip(np.indices(array.shape, sparse=True), array.strides)
+        return np.asarray(array.ctypes.data + sum(index * stride for index, stride in steps))
+
+    if base.flags.c_contiguous:
+        return np.asarray((addresses(view) - base.ctypes.data) // base.itemsize)
+    known = addresses(base).reshape(-1)
+    order = np.argsort(known)
+    return np.asarray(order[np.searchsorted(known[order], addresses(view))])
+
+
+@checked_methods
+class InPlace(Reductions):
+    __slots__ = ()
+
+    def _base(self) -> Self:
+        if self._view and owner(self._view[0]._array) is owner(self._array):
+            return self._view[0]  # type: ignore[no-any-return]
+        return self
+
+    def _catch_up(self) -> None:
+        """If a tracked write has changed this view's base, follow the base's new history."""
+        assert self._view
+        node = self._view[0]._node
+        if node is not self._view[1] and node and node.op and (base := self._base()) is not self:
+            self._view = (base, node)
+            with enable_grad():
+                self._adopt(base.reshape(-1)[_positions(self._array, base._array)])
+
+    def _adopt(self, result: Self) -> None:
+        """Take over the place in the graph of a result with the same values."""
+        old, new = self._node, result._node
+        if old and new and old.op:
+            new.holder, old.holder = old.holder, None
+        self._node, self._requires_grad = new, result._requires_grad
+
+    def _is_tracked_write(self, value: Any) -> bool:
+        """Also raises if this tensor may not be written to."""
+        if not self._array.flags.writeable:
+            raise RuntimeError(
+                "This tensor's memory is read-only: it comes from expand() or from a read-only "
+                "array. Write to a clone()."
+            )
+        if not mode.enabled or self._array.dtype.kind != "f":
+            return False
+        base = self._base()
+        if base._requires_grad and base.is_leaf:
+            raise RuntimeError(
+                "A leaf that requires grad cannot be changed in place while ops are recorded. "
+                "Do it inside `with tg.no_grad():`."
+            )
+        return base._requires_grad or (isinstance(value, InPlace) and value.requires_grad)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        target, key = self._resolve(key)
+        if not isinstance(value, (int, float)):
+            value = self._as_input(value)._cast(self.dtype)
+            while value.ndim and value.shape[0] == 1:
+                value = value.squeeze(0)
+        if not target._is_tracked_write(value):
+            return target._store(key, getattr(value, "_array", value))
+        base = target._base()
+        if base is target:
+            result = self._apply(indexing.put, base, value, key=key)
+        else:
+            places = np.asarray(_positions(target._array, base._array)[key])
+            result = self._apply(indexing.put, base.reshape(-1), value, key=(places,))
+            result = result.reshape(base.shape)
+        base._store((...,), result._array)
+        base._adopt(result)
+
+    @np.errstate(all="ignore")
+    def _store(self, key: indexing.Key, values: Value) -> None:
+        try:
+            self._array[key] = values
+        except ValueError as error:
+            raise ValueError(f"{error}. {indexing.put.hint}") from None
+        note_write(self._array)
+
+    def _become(self, result: Self) -> Self:
+        """Finish an in-place method, given the result of its ordinary twin."""
+        if result.shape != self.shape or not dtypes.can_hold(self.dtype, result.dtype):
+            raise ValueError(
+                f"A {result.dtype} result of shape {result.shape} does not fit in place into a "
+                f"{self.dtype} tensor of shape {self.shape}. Write a = a + b, not a += b."
+            )
+        if not self._is_tracked_write(result):
+            self._store((...,), result._array)
+        elif self._base() is not self:
+            self[...] = result
+        else:
+            self._store((...,), result._array)
+            self._adopt(result._cast(self.dtype))
+        return self
+
+    def _before(self) -> Self:
+        """The present value, safe from the write that follows, in case a rule reads it."""
+        return self.clone() if mode.enabled else self
+
+    def _update(self, op: Op, other: Any) -> Self:
+        if self._is_tracked_write(other):
+            own = self.clone() if any(op.reads) else self
+            return self._become(self._apply(op, own, own if other is self else other))
+        array, values = self._array, getattr(other, "_array", other)
+        fits = type(values) in (int, float) or (
+            isinstance(other, InPlace)
+            and (values.shape, values.dtype) == (array.shape, array.dtype)
+        )
+        if not fits or array.dtype.kind != "f":
+            return self._become(self._apply(op, self, other))
+        # The manual update `p -= lr * p.grad` needs no temporary.
+        quietly().run(op.forward, array, values, array)
+        note_write(array)
+        return self
+
+    def __iadd__(self, other: Any) -> Self:
+        return self._update(elementwise.add, other)
+
+    def __isub__(self, other: Any) -> Self:
+        return self._update(elementwise.sub, other)
+
+    def __imul__(self, other: Any) -> Self:
+        return self._update(elementwise.mul, other)
+
+    def __itruediv__(self, other: Any) -> Self:
+        return self._update(elementwise.div, other)
+
+    def __ipow__(self, exponent: Any) -> Self:
+        return self._become(self._before() ** exponent)
+
+    def __imod__(self, other: Any) -> Self:
+        return self._update(elementwise.remainder, other)
+
+    def __ifloordiv__(self, other: Any) -> Self:
+        return self._become(self // other)
+
+    def __iand__(self, other: Any) -> Self:
+        return self._become(self & other)
+
+    def __ior__(self, other: Any) -> Self:
+        return self._become(self | other)
+
+    def __ixor__(self, other: Any) -> Self:
+        return self._become(self ^ other)
+
+    mul_, div_, pow_ = __imul__, __itruediv__, __ipow__
+
+    def add_(self, other: Any, *, alpha: float = 1) -> Self:
+        return self.__iadd__(other if alpha == 1 else self._as_input(other) * alpha)
+
+    def sub_(self, other: Any, *, alpha: float = 1) -> Self:
+        return self.__isub__(other if alpha == 1 else self._as_input(other) * alpha)
+
+    def clamp_(self, min: Any = None, max: Any = None) -> Self:
+        return self._become(self._before().clamp(min, max))
+
+    def relu_(self) -> Self:
+        return self._become(self.relu())
+
+    def copy_(self, src: Any, non_blocking: bool = False) -> Self:
+        self[...] = src
+        return self
+
+    def fill_(self, value: Any) -> Self:
+        return self.copy_(value)
+
+    def zero_(self) -> Self:
+        return self.copy_(0)
+
+    def normal_(self, mean: float = 0.0, std: float = 1.0, *, generator: Any = None) -> Self:
+        if not holds(std >= 0):
+            raise ValueError(f"std must be 0 or more, not {std}.")
+        return self.copy_(sampling.normal(self.shape, self.dtype, generator) * std + mean)
+
+    def uniform_(self, a: float = 0.0, b: float = 1.0, *, generator: Any = None) -> Self:
+        return self.copy_(sampling.uniform(self.shape, self.dtype, generator) * (b - a) + a)
+
+    def scatter_(self, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Self:
+        key, source = self._along(dim, index), value if src is None else src
+        if isinstance(source, InPlace):
+            source = source[tuple(slice(n) for n in index.shape[: source.ndim])]
+        self[key] = source
+        return self
+
+    def scatter(self, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Self:
+        return self.clone().scatter_(dim, index, src, value=value)
+
+    def _reshape_in_place(self, shape: tuple[int, ...]) -> Self:
+        if self.requires_grad:
+            raise RuntimeError("A tracked tensor cannot change shape in place: x = x.unsqueeze(0).")
+        self._array, self._node = self._array.reshape(shape), None
+        return self
+
+    def squeeze_(self, dim: int | None = None) -> Self:
+        return self._reshape_in_place(self.squeeze(dim).shape)
+
+    def unsqueeze_(self, dim: int) -> Self:
+        return self._reshape_in_place(self.unsqueeze(dim).shape)

@@ -1,0 +1,340 @@
+"""Every check for a program that runs but does not learn. None of them changes a result."""
+
+import math
+import os
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..ops import activations, elementwise, indexing, reductions, selection, shapes
+from ..ops.op import Value
+from ..ops.recordable import holds, listener, number, plain_only
+from .graph import Node, history
+from .values import values_of
+from .writes import BY_OPTIMIZER, owner, written_since
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class TrainingWarning(UserWarning):
+    """The program runs, but almost surely does not do what was meant."""
+
+
+def in_library(filename: str) -> bool:
+    return filename.startswith(_PACKAGE)
+
+
+def users_frame() -> tuple[FrameType, int]:
+    """The nearest frame outside this library, and its `stacklevel` for the caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and in_library(frame.f_code.co_filename):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+_given: set[tuple[str, int, str]] = set()
+_given_under: object = None
+
+
+def _warn(kind: str, message: str | Callable[[], str]) -> None:
+    """Once for each line of the user's, and afresh inside `warnings.catch_warnings()`."""
+    global _given_under
+    if _given_under is not warnings.filters:
+        _given.clear()
+        _given_under = warnings.filters
+    frame, level = users_frame()
+    key = (frame.f_code.co_filename, frame.f_lineno, kind)
+    if key not in _given:
+        plain_only(f"it gives a TrainingWarning ({kind})", True)
+        warnings.warn(message() if callable(message) else message, TrainingWarning, level)
+        _given.add(key)
+
+
+# ---- While building the graph
+
+
+def graph_was_cut() -> None:
+    _warn(
+        "cut graph",
+        "A new tensor made from a list of tracked tensors is cut off from their graph, so no "
+        "gradient reaches them. Use tg.stack([a, b]), or detach() them if that is meant.",
+    )
+
+
+def grad_of_non_leaf() -> None:
+    _warn(
+        "non-leaf grad",
+        "This tensor is the result of an op, not a leaf, so its .grad stays None and nothing "
+        "trains. Update in place under no_grad (w -= lr * w.grad, not w = w - lr * w.grad), or "
+        "call retain_grad() before backward() to see this gradient.",
+    )
+
+
+def check_logits(node: Node | None, class_axis: int) -> None:
+    if node and node.op is activations.softmax and node.options["axis"] == (class_axis,):
+        _warn(
+            "softmax twice",
+            "The input of cross_entropy is already a softmax, and cross_entropy applies another, "
+            "which flattens the gradients. Remove the model's last softmax and pass raw logits.",
+        )
+
+
+def check_saturation(p: Value, target: Value) -> None:
+    if not holds((p * (1 - p) != 0) | (abs(p - target) <= 0.5)):
+        _warn(
+            "saturated BCE",
+            "A prediction is exactly 0 or 1 and wrong, so its sigmoid passes no gradient and it "
+            "cannot improve. Remove the last sigmoid and use BCEWithLogitsLoss.",
+        )
+
+
+# ---- During backward()
+
+
+class _Latest(threading.local):
+    """The last backward() on this thread."""
+
+    order = 0
+    leaves: Iterable[Node] = ()
+
+
+_latest = _Latest()
+
+# Gradients up to this size are kept until the walk ends, in case a NaN has to be traced.
+_KEPT_SIZE = 2**16
+
+
+def _finite(arrays: Iterable[Value]) -> bool:
+    squares = 0.0
+    for array in arrays:
+        squares += number(np.vdot(array, array))
+    return holds(squares < math.inf) or all(holds(np.isfinite(array)) for array in arrays)
+
+
+class BackwardCheck:
+    """Looks at the loss before the walk, at each gradient in it, and at the leaves after it."""
+
+    def __init__(self, root: Node, loss: Value) -> None:
+        self.root = root
+        self.trail: list[tuple[Node, Node, Value]] = []
+        self.loss_is_finite = _finite([loss])
+        if not self.loss_is_finite:
+            plain_only("its loss is NaN or infinite", True)
+            _warn("NaN or infinity", lambda: _trace_loss(root, loss))
+
+    def watch(self, node: Node, saved: list[Value], position: int, share: Value) -> None:
+        if node.op is elementwise.sub and len(node.shape) == 2:
+            _check_difference(self.root, node, saved)
+        source = node.inputs[position]
+        keep = source.op is None or math.prod(source.shape) <= _KEPT_SIZE
+        if keep or (listener.recorder is None and not _finite([_array(share)])):
+            self.trail.append((node, source, share))
+
+    def finish(self, grads: dict[Node, Value]) -> None:
+        leaves = {node: _array(grad) for node, grad in grads.items() if node.op is None}
+        if listener.recorder is None:
+            _latest.order, _latest.leaves = self.root.order, list(leaves)
+        if self.loss_is_finite and not _finite(leaves.values()):
+            plain_only("a gradient is NaN or infinite", True)
+            _warn("NaN or infinity", lambda: _trace_gradient(leaves, self.trail))
+
+
+def _array(value: Value) -> Value:
+    return getattr(value, "_array", value)
+
+
+def _flaw(value: Value) -> str | None:
+    if value is None or np.isfinite(_array(value)).all():
+        return None
+    return "NaN" if np.isnan(_array(value)).any() else "infinity"
+
+
+def _describe(node: Node) -> str:
+    kind = f"the op {node.op.name}" if node.op else "an input"
+    return f"{kind} ({f'{node.name!r}, ' if node.name else ''}shape {node.shape})"
+
+
+def _trace_loss(root: Node, loss: Value) -> str:
+    values = values_of(history([root])) | {root: loss}
+    node, story = root, f"The loss holds {_flaw(loss)}."
+    while True:
+        flaws = {_flaw(values.get(x)): x for x in node.inputs if isinstance(x, Node)}
+        source = flaws.get("NaN") or flaws.get("infinity")
+        if source is None:
+            break
+        if _flaw(values[node]) != _flaw(values[source]):
+            story += f" It came out of {_describe(node)}, which was given {_flaw(values[source])}."
+        node = source
+    if node.op is None:
+        return (
+            f"{story} The {_flaw(values[node])} was already in {_describe(node)}. Fill or drop "
+            "such values in the data; if it is a parameter, lower the learning rate."
+        )
+    return (
+        f"{story} The {_flaw(values[node])} was made by {_describe(node)}. Keep its input in "
+        "range, with clamp() or a small epsilon; if values have exploded, scale the data or lower "
+        "the learning rate."
+    )
+
+
+def _trace_gradient(leaves: dict[Node, Value], trail: list[tuple[Node, Node, Value]]) -> str:
+    spoiled_by = {source: node for node, source, share in trail if _flaw(share)}
+    leaf = node = next(node for node, grad in leaves.items() if _flaw(grad))
+    while node in spoiled_by:
+        node = spoiled_by[node]
+    story = (
+        f"The loss is finite, but the gradient of {_describe(leaf)} holds {_flaw(leaves[leaf])}."
+    )
+    if node is leaf:
+        return f"{story} It overflowed as it was added up, or was passed in. Scale the loss down."
+    story += f" It was made by the derivative of {_describe(node)}"
+    for source in node.inputs:
+        if isinstance(source, Node) and source.holder and _flaw(source.holder()):
+            story += f", from the {_flaw(source.holder())} in {_describe(source)}"
+    return (
+        f"{story}. Masking an op's result does not help, as 0 * inf is NaN. Mask the input: "
+        "where(x > 0, x, 1).sqrt(), or add a small epsilon to it."
+    )
+
+
+_REDUCTIONS = (reductions.total, reductions.mean)
+
+
+def _check_difference(root: Node, node: Node, saved: list[Value]) -> None:
+    n, m = node.shape
+    sides = {getattr(x, "shape", ()): (x, value) for x, value in zip(node.inputs, saved[1:])}
+    if n != m or n < 2 or set(sides) != {(n, 1), (n,)}:
+        return
+    column, value = sides[n, 1]
+    # A column that was made from a vector, as x[:, None] does, asks for all the pairs.
+    if column.op in (indexing.index, shapes.reshape) and column.inputs[0].ndim == 1:
+        return
+    if column.op is None and isinstance(value, np.ndarray) and value.strides[1] == 0:
+        return
+    reached = {node}
+    for later in history([root]):
+        if later.op and any(x in reached for x in later.inputs if isinstance(x, Node)):
+            by_element = isinstance(later.op.forward, np.ufunc) or later.op in _BY_ELEMENT
+            if by_element or (later.op in _REDUCTIONS and math.prod(later.shape) == 1):
+                reached.add(later)
+    if root in reached:
+        _warn(
+            "(N, 1) meets (N,)",
+            f"The loss subtracts shapes ({n}, 1) and ({n},), which broadcast to ({n}, {n}): every "
+            "prediction is compared with every target, and the model learns only their mean. Use "
+            "target.reshape(-1, 1).",
+        )
+
+
+_BY_ELEMENT = (elementwise.power, elementwise.cast, selection.where, selection.masked)
+
+
+def check_accumulation(grad: Any) -> None:
+    """Called before backward() adds to a gradient that exists.
+
+    `_stepped` is (the optimizer that used this gradient, whether it has been added to since).
+    There are many ways to clear a gradient, so look at its values.
+    """
+    if grad._stepped is not None:
+        grad._stepped = None if holds(grad._array == 0) else (grad._stepped[0], True)
+
+
+# ---- In the optimizer and the model
+
+_optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+_with_containers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def note_optimizer(optimizer: Any) -> None:
+    _optimizers.add(optimizer)
+
+
+def note_container(module: Any) -> None:
+    """The module holds a plain list or dict, which may come to hold layers."""
+    _with_containers[id(module)] = module
+
+
+def check_step(optimizer: Any, params: list[Any]) -> None:
+    """Called with those of the optimizer's parameters that have a gradient."""
+    if not params:
+        return _check_idle_step(optimizer)
+    stepped = optimizer._stepped
+    for param in params:
+        grad = param._grad
+        earlier = grad._stepped
+        if earlier and earlier[1] and earlier[0] is stepped[0] and not holds(grad._array == 0):
+            _warn(
+                "forgotten zero_grad",
+                "This step uses gradients that the last step has used already, with new ones "
+                "added on top. Call optimizer.zero_grad() before each loss.backward().",
+            )
+        grad._stepped = stepped
+    if not optimizer._has_stepped:
+        plain_only("the optimizer's state is not set up yet", True)
+        optimizer._has_stepped = True
+        _check_hidden_layers()
+
+
+def _parameters_of(optimizer: Any) -> list[Any]:
+    return [param for group in optimizer.param_groups for param in group["params"]]
+
+
+def _check_idle_step(optimizer: Any) -> None:
+    trainable = [param for param in _parameters_of(optimizer) if param._requires_grad]
+    last_use = max([_latest.order, *(param._node.order for param in trainable if param._node)])
+    plots_a_schedule = "initial_lr" in optimizer.param_groups[0] and last_use < optimizer._made_at
+    if trainable and not plots_a_schedule:
+        _warn(
+            "nothing trains",
+            "step() found no gradient on any parameter, so nothing trains. Call zero_grad(), "
+            "loss.backward() and step() in that order, and give the optimizer the parameters of "
+            "the model that made the loss.",
+        )
+
+
+def _check_hidden_layers() -> None:
+    if not _with_containers:
+        return
+    with_gradient = set(_latest.leaves)
+    for module in list(_with_containers.values()):
+        for name, held in list(vars(module).items()):
+            if name.startswith("_") and name[1:] in ("modules", "parameters", "buffers"):
+                continue
+            hidden = [param for param in _held_parameters(held) if param._node in with_gradient]
+            if hidden:
+                known = set(module.parameters()).union(*map(_parameters_of, list(_optimizers)))
+                if not known.issuperset(hidden):
+                    _warn(
+                        "unregistered layer",
+                        f"The layers in {type(module).__name__}.{name} get gradients but never "
+                        f"train: parameters() does not look inside a plain {type(held).__name__}. "
+                        "Use nn.ModuleList, or freeze them with requires_grad_(False).",
+                    )
+
+
+def _held_parameters(held: Any) -> list[Any]:
+    items = held.values() if isinstance(held, dict) else held
+    if not isinstance(held, (list, tuple, dict)):
+        return []
+    return [param for item in items if hasattr(item, "_parameters") for param in item.parameters()]
+
+
+def check_loaded(value: Any, own: Value) -> None:
+    """`value` is about to be copied into the array `own`."""
+    taken_at = getattr(value, "_taken_at", None)
+    if not taken_at or owner(value._array) is not owner(own):
+        return
+    # Writing through the state dict, as weight averaging does, is no training.
+    cause = written_since(own, taken_at)
+    if cause == BY_OPTIMIZER or (cause and _latest.order > taken_at):
+        _warn(
+            "best model",
+            "This state dict shares its memory with the model, which has trained on since, so "
+            "loading it restores nothing. Keep copy.deepcopy(model.state_dict()) instead.",
+        )

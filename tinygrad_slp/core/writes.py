@@ -1,0 +1,35 @@
+"""When each piece of memory was last written, so that backward never reads a changed value."""
+
+import itertools
+
+import numpy as np
+
+from ..ops.op import Value
+
+# One clock orders all nodes and all writes.
+tick = itertools.count(1).__next__
+
+BY_OPTIMIZER = "an optimizer's step()"
+IN_PLACE = "an in-place operation"
+
+# Keyed by the id of the owning array. An entry may outlive its array: whatever takes over the id
+# is younger than the entry, so it is never mistaken for overwritten.
+last_write: dict[int, tuple[int, str]] = {}
+
+
+def owner(array: Value) -> Value:
+    """The array whose memory this one shares."""
+    base = array.base
+    while base is not None and isinstance(base, np.ndarray):
+        array, base = base, base.base
+    return array
+
+
+def note_write(array: Value, cause: str = IN_PLACE) -> None:
+    last_write[id(owner(array))] = (tick(), cause)
+
+
+def written_since(array: Value, time: int) -> str | None:
+    """What last wrote to the array's memory, if that was after `time`."""
+    write = last_write.get(id(owner(array)))
+    return write[1] if write is not None and write[0] > time else None
