@@ -1,0 +1,61 @@
+"""A mini autograd framework on NumPy that explains its own gradients."""
+
+import importlib as _importlib
+from math import e, inf, nan, pi
+from types import SimpleNamespace as _Namespace
+from typing import TYPE_CHECKING, Any
+
+from . import autograd, nn, optim, utils
+from .checkpoint import load, save
+from .core.creation import *
+from .core.dtypes import boolean as bool
+from .core.dtypes import (
+    float16,
+    float32,
+    float64,
+    get_default_dtype,
+    int8,
+    int16,
+    int32,
+    int64,
+    set_default_dtype,
+    uint8,
+)
+from .core.functions import *
+from .core.grad_mode import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
+from .core.mistakes import TrainingWarning
+from .core.tensor import Tensor
+from .core.unsupported import check_device as set_default_device
+from .core.unsupported import device
+from .core.unsupported import unknown_name as _unknown_name
+from .nn import Linear
+from .ops import Op
+from .optim import SGD
+
+__version__ = "0.1.0"
+
+half, float, double, int, long = float16, float32, float64, int32, int64
+Size = tuple  # type: ignore[type-arg]
+
+cuda = _Namespace(
+    is_available=lambda: False,
+    device_count=lambda: 0,
+    manual_seed=lambda seed: None,
+    manual_seed_all=lambda seed: None,
+)
+backends = _Namespace(mps=_Namespace(is_available=lambda: False))
+
+if TYPE_CHECKING:
+    from . import testing, viz
+    from .compiler import CompileWarning, compile
+    from .viz.explanation import explain
+else:
+    # The top floor loads on first use, which keeps `import tinygrad_slp` quick.
+    _ON_DEMAND = {"explain": "viz.explanation", "compile": "compiler", "CompileWarning": "compiler"}
+
+    def __getattr__(name: str) -> Any:
+        if name in ("viz", "testing"):
+            return _importlib.import_module(f".{name}", __name__)
+        if name in _ON_DEMAND:
+            return getattr(_importlib.import_module(f".{_ON_DEMAND[name]}", __name__), name)
+        _unknown_name(__name__, name)

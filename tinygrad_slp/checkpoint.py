@@ -1,0 +1,169 @@
+"""Saving and loading, in the safetensors format. Nothing is ever pickled.
+
+The file's tensors are named by their dotted path, so a flat state dict is what PyTorch's
+`safetensors.torch` reads and writes. The metadata holds the format version, and the structure
+around the tensors as JSON: a plain value stands for itself, and anything else is `[kind, content]`.
+"""
+
+import contextlib
+import json
+import os
+import stat
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .core.tensor import Tensor, wrap
+from .core.unsupported import check_device, checked
+from .ops.op import Value
+from .ops.recordable import plain_only
+
+FORMAT_VERSION = 1
+MOST_LEVELS = 32
+MOST_VALUES = 2_000_000
+
+_VERSION_KEY = "tinygrad_slp.version"
+_STRUCTURE_KEY = "tinygrad_slp.structure"
+_TOO_DEEP = f"is nested more than {MOST_LEVELS} levels deep, or contains itself"
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Value] = {}
+        self.values = 0
+
+    def encode(self, value: Any, path: tuple[str, ...]) -> Any:
+        self.values += 1
+        if len(path) > MOST_LEVELS:
+            raise ValueError(f"The checkpoint {_TOO_DEEP}. Flatten it.")
+        if self.values > MOST_VALUES:
+            raise ValueError(
+                f"The checkpoint has over {MOST_VALUES:,} values. Use tensors for them."
+            )
+        if isinstance(value, (np.number, np.bool_)):
+            value = value.item()
+        if value is None or isinstance(value, (bool, int, float, str)):
+            return value
+        if isinstance(value, Tensor):
+            return ["tensor", self._store(value._array, path)]
+        if type(value) is np.ndarray and value.dtype.kind in "biuf":
+            return ["array", self._store(value, path)]
+        if isinstance(value, Mapping):
+            items = [(self.encode(k, (*path, "key")), (*path, str(k)), v) for k, v in value.items()]
+            return ["dict", [[key, self.encode(item, at)] for key, at, item in items]]
+        if isinstance(value, (list, tuple)):
+            kind = "list" if isinstance(value, list) else "tuple"
+            return [kind, [self.encode(item, (*path, str(i))) for i, item in enumerate(value)]]
+        raise TypeError(
+            f"Cannot save the {type(value).__name__} at {'.'.join(path) or 'the top'}. A "
+            "checkpoint holds tensors, arrays, numbers, strings, lists and dicts; for a model or "
+            "an optimizer, save its state_dict()."
+        )
+
+    def _store(self, array: Value, path: tuple[str, ...]) -> str:
+        name = ".".join(path)
+        if name in self.arrays or name == "__metadata__":
+            name = f"{name}#{self.values}"
+            while name in self.arrays:
+                name += "#"
+        # The writer takes the memory as it lies, so a transposed array would come out scrambled.
+        self.arrays[name] = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+        return name
+
+
+def _decode(node: Any, arrays: dict[str, Value], level: int = 0) -> Any:
+    if level > MOST_LEVELS:
+        raise RecursionError
+    if not isinstance(node, list):
+        return node
+    kind, content = node
+    if kind in ("tensor", "array"):
+        return wrap(arrays[content]) if kind == "tensor" else arrays[content]
+    if kind == "dict":
+        return {_decode(k, arrays, level + 1): _decode(v, arrays, level + 1) for k, v in content}
+    return {"list": list, "tuple": tuple}[kind](_decode(x, arrays, level + 1) for x in content)
+
+
+@checked
+def save(obj: Any, f: str | os.PathLike[str]) -> None:
+    """Write a state dict, or nested dicts and lists of tensors and plain values, to a path.
+
+    The file is replaced in one step, so a save that fails or is killed leaves the old one whole.
+    """
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    plain_only("it saves a file")
+    encoder = _Encoder()
+    structure = json.dumps(encoder.encode(obj, ()), separators=(",", ":"))
+    metadata = {_VERSION_KEY: str(FORMAT_VERSION), _STRUCTURE_KEY: structure}
+    path = os.path.realpath(_path(f))
+    folder = os.path.dirname(path)
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(f"Cannot save to {f}: the folder {folder} does not exist. Make it.")
+    draft = os.path.join(folder, f".{os.urandom(8).hex()}.saving")
+    try:
+        with open(draft, "xb"):  # Also finds the permissions that a new file gets.
+            mode = stat.S_IMODE(os.stat(path if os.path.exists(path) else draft).st_mode)
+        save_file(encoder.arrays, draft, metadata)
+        with open(draft, "r+b") as written:
+            os.fsync(written.fileno())
+        os.chmod(draft, mode)
+        os.replace(draft, path)
+    except SafetensorError as error:
+        raise OSError(f"Could not save to {f}, which is unchanged: {error}") from None
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+def _path(f: Any) -> str:
+    if not isinstance(f, (str, os.PathLike)):
+        raise TypeError(f"A checkpoint's place is a path, not a {type(f).__name__}: 'model.pt'.")
+    return os.fspath(f)
+
+
+@checked
+def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool = True) -> Any:
+    """Read what `save` wrote, or any safetensors file as a flat dict of tensors."""
+    from safetensors import SafetensorError, safe_open
+
+    plain_only("it loads a file")
+    if not callable(map_location):
+        check_device(map_location)
+    with open(_path(f), "rb") as file:
+        start = file.read(9)
+    try:
+        with safe_open(_path(f), "np") as stored:
+            metadata = stored.metadata() or {}
+            arrays = {name: _read(stored, name) for name in stored.offset_keys()}
+    except SafetensorError as error:
+        if start[8:] != b"{" and start.startswith((b"PK\x03\x04", b"\x80")):
+            raise ValueError(
+                f"{f} is a pickle or zip file, as torch.save writes, and loading one could run "
+                "code. In PyTorch, use safetensors.torch.save_file(model.state_dict(), path)."
+            ) from None
+        raise ValueError(
+            f"{f} is truncated, damaged or not a safetensors file ({error}). Copy or save it again."
+        ) from None
+    if _VERSION_KEY not in metadata:
+        return {name: wrap(array) for name, array in arrays.items()}
+    if metadata[_VERSION_KEY] != str(FORMAT_VERSION):
+        raise ValueError(
+            f"{f} has format version {metadata[_VERSION_KEY]:.20}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade tinygrad_slp."
+        )
+    try:
+        return _decode(json.loads(metadata[_STRUCTURE_KEY]), arrays)
+    except RecursionError:
+        raise ValueError(f"{f} {_TOO_DEEP}, so save() did not write it. Save it again.") from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{f} has a damaged structure ({error!r:.80}). Save it again.") from None
+
+
+def _read(stored: Any, name: str) -> Value:
+    kind = stored.get_slice(name).get_dtype()
+    if kind not in ("F16", "F32", "F64", "BOOL") and kind[0] not in "IU":
+        raise ValueError(f"{name} is stored as {kind}, which NumPy lacks. Save it after .float().")
+    return stored.get_tensor(name)

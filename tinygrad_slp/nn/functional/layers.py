@@ -1,0 +1,164 @@
+"""Layers as functions. Each casts its input to the dtype of its weights."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core import dtypes, sampling
+from ...core.methods.shapes import sizes_from
+from ...core.tensor import Tensor, apply, as_input, wrap
+from ...core.unsupported import checked
+from ...ops import activations, losses, products
+from ...ops.op import Value, quietly
+from ...ops.recordable import holds
+from .activations import maybe_in_place
+
+
+@checked
+def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
+    x, weight = as_input(input), as_input(weight)
+    rows, matrix = x._array, weight._array
+    if not rows.ndim or not matrix.ndim or rows.shape[-1] != matrix.shape[-1]:
+        raise ValueError(
+            f"linear got an input of shape {rows.shape} for a weight of shape {matrix.shape}. The "
+            "input's last size must be the layer's in_features: reshape it to (rows, features), "
+            "or change the layer."
+        )
+    if rows.dtype is not matrix.dtype and matrix.dtype.kind == "f":
+        x = x._cast(matrix.dtype)
+    if bias is None or matrix.ndim != 2:
+        return _affine(x @ weight.T, None, bias)
+    if rows.ndim == 2:
+        return apply(products.linear, x, weight, bias)
+    flat = x.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
+    return apply(products.linear, flat, weight, bias).reshape(*rows.shape[:-1], len(weight))
+
+
+def check_probability(name: str, p: float) -> None:
+    if not 0 <= p <= 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {p}.")
+
+
+@checked
+def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    check_probability("dropout's p", p)
+    if not training or p == 0:
+        return as_input(input)
+
+    def drop(x: Tensor) -> Tensor:
+        dtype = dtypes.result_type([x._array, 1.0])
+        mask = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
+        return x * wrap(np.asarray(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+
+    return maybe_in_place(drop, input, inplace)
+
+
+def _like_first(input: Any, *weights: Any) -> Tensor:
+    x = as_input(input)
+    return next((x._cast(as_input(w).dtype) for w in weights if w is not None), x)
+
+
+def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+@checked
+def batch_norm(
+    input: Any,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Any = None,
+    bias: Any = None,
+    training: bool = False,
+    momentum: Any = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    x = _like_first(input, weight, running_mean)
+    per_feature = [weight, bias, running_mean, running_var]
+    sizes = {len(values) for values in per_feature if values is not None}
+    if x.ndim not in (2, 3) or sizes - {x.shape[1]}:
+        raise ValueError(
+            f"batch_norm got shape {x.shape}, but needs (rows, {min(sizes, default='features')}) "
+            "or that and a length. Reshape the input, or change num_features."
+        )
+    if x.ndim == 3:
+        per_feature = [v if v is None else as_input(v).unsqueeze(1) for v in per_feature]
+    weight, bias, mean, variance = per_feature
+    if not training:
+        if mean is None or variance is None:
+            raise ValueError("batch_norm needs running statistics, or training=True.")
+        return _affine((x - mean) / (variance + eps).sqrt(), weight, bias)
+    axis, count = (0, 2)[: x.ndim - 1], x.shape[0] * math.prod(x.shape[2:])
+    if count == 1:
+        raise ValueError(
+            "batch_norm cannot train on a batch of one row. Call model.eval() to predict, or give "
+            "the DataLoader drop_last=True."
+        )
+    out = apply(activations.standardize, x, axis=axis, eps=float(eps))
+    if mean is not None and variance is not None and count:
+        centre, _, spread = quietly().run(activations.moments, x._array, axis)
+        for running, latest in ((mean, centre), (variance, spread * (count / (count - 1)))):
+            running.data.add_((wrap(latest[0]) - running.data) * momentum)
+    return _affine(out, weight, bias)
+
+
+@checked
+def layer_norm(
+    input: Any,
+    normalized_shape: int | Sequence[int],
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    x, shape = _like_first(input, weight), sizes_from([normalized_shape])
+    if x.shape[-len(shape) :] != shape:
+        raise ValueError(f"layer_norm got shape {x.shape}, which must end in {shape}. Reshape it.")
+    axis = tuple(range(x.ndim - len(shape), x.ndim))
+    return _affine(apply(activations.standardize, x, axis=axis, eps=float(eps)), weight, bias)
+
+
+def integers(name: str, data: Any) -> Tensor:
+    labels = as_input(data)
+    if labels._array.dtype.kind not in "iu":
+        raise TypeError(f"{name} needs integer labels, not {labels.dtype}. Use .long().")
+    return labels._cast(dtypes.int64)
+
+
+def in_range(labels: Value, count: int) -> bool:
+    return holds((labels >= 0) & (labels < count))
+
+
+def check_range(name: str, labels: Value, count: int) -> None:
+    if not in_range(labels, count):
+        wrong = labels.min() if labels.min() < 0 else labels.max()
+        raise IndexError(
+            f"{name} got the label {wrong}, which is out of range for {count} classes. Number "
+            f"the labels from 0 to {count - 1}, or make the layer larger."
+        )
+
+
+@checked
+def embedding(input: Any, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+    labels = integers("embedding", input)
+    check_range("embedding", labels._array, len(weight))
+    rows = weight[labels]
+    if padding_idx is None:
+        return rows
+    return rows.where((labels != padding_idx % len(weight)).unsqueeze(-1), rows.detach())
+
+
+@checked
+def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
+    labels = integers("one_hot", tensor)
+    count = int(labels.max()) + 1 if num_classes == -1 else num_classes
+    check_range("one_hot", labels._array, count)
+    return apply(losses.one_hot, labels, n=count).long()
+
+
+@checked
+def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+    x = as_input(input)
+    return x / x.norm(p, dim, True).clamp(min=eps)

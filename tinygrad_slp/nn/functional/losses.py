@@ -1,0 +1,228 @@
+"""Losses as functions. Each casts its target to the dtype of its prediction."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core import dtypes, mistakes
+from ...core.tensor import Tensor, apply, as_input
+from ...core.unsupported import checked
+from ...ops import activations, losses
+from ...ops.recordable import holds
+from .layers import check_probability, check_range, in_range, integers
+
+
+def check_reduction(reduction: str) -> None:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+
+
+def _reduced(each: Tensor, reduction: str) -> Tensor:
+    check_reduction(reduction)
+    return each.mean() if reduction == "mean" else each.sum() if reduction == "sum" else each
+
+
+def _floats(data: Any) -> Tensor:
+    x = as_input(data)
+    return x if x._array.dtype.kind == "f" else x._cast(dtypes.get_default_dtype())
+
+
+def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
+    prediction = _floats(input)
+    target = as_input(target)._cast(prediction._array.dtype)
+    shapes = (prediction._array.shape, target._array.shape)
+    if shapes[0] != shapes[1]:
+        got = f"{name} got a prediction of shape {shapes[0]} and a target of shape {shapes[1]}"
+        sizes = [math.prod(shape) for shape in shapes]
+        fix = "Give the model one output for each column of the target."
+        if sizes[0] == sizes[1]:
+            fix = f"Use target.reshape({', '.join(map(str, (-1, *shapes[0][1:])))})."
+        try:
+            both = np.broadcast_shapes(*shapes)
+        except ValueError:
+            both = None
+        if both is None or not broadcasts:
+            raise ValueError(f"{got}, which must be equal. {fix}")
+        if math.prod(both) > max(sizes):
+            raise ValueError(f"{got}, which would broadcast to {both}. {fix}")
+    return prediction, target
+
+
+@checked
+def mse_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
+    prediction, target = _pair("mse_loss", input, target)
+    if weight is None and reduction == "mean" and prediction._array.shape == target._array.shape:
+        return apply(losses.mse_loss, prediction, target)
+    return _weighted((prediction - target).square(), weight, reduction)
+
+
+@checked
+def l1_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
+    prediction, target = _pair("l1_loss", input, target)
+    return _weighted((prediction - target).abs(), weight, reduction)
+
+
+def _weighted(each: Tensor, weight: Any, reduction: str) -> Tensor:
+    if weight is None:
+        return _reduced(each, reduction)
+    each, factor = _pair("A weighted loss", each, weight, broadcasts=False)
+    if reduction == "mean":
+        return (each * factor).sum() / factor.sum()
+    return _reduced(each * factor, reduction)
+
+
+def _huber(name: str, input: Any, target: Any, width: float) -> Tensor:
+    if not width >= 0:
+        raise ValueError(f"{name} needs a threshold of 0 or more, not {width}.")
+    error = Tensor.sub(*_pair(name, input, target))
+    return apply(losses.smooth_l1, error, beta=float(width)) if width else error.abs()
+
+
+@checked
+def smooth_l1_loss(
+    input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    return _reduced(_huber("smooth_l1_loss", input, target, beta), reduction)
+
+
+@checked
+def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    return _reduced(_huber("huber_loss", input, target, delta) * delta, reduction)
+
+
+def _factor(weight: Any, each: Tensor) -> Tensor:
+    factor = as_input(weight)._cast(each.dtype)
+    if np.broadcast_shapes(factor.shape, each.shape) != each.shape:
+        raise ValueError(
+            f"A weight of shape {factor.shape} would enlarge {each.shape}. Reshape it."
+        )
+    return factor
+
+
+@checked
+def binary_cross_entropy(
+    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
+) -> Tensor:
+    p, target = _pair("binary_cross_entropy", input, target, broadcasts=False)
+    for values, fix in (
+        (p._array, "predictions. End the model with a Sigmoid, or use BCEWithLogitsLoss"),
+        (target._array, "targets. Use 0 and 1 as labels"),
+    ):
+        # NaN passes, so that backward() can say where it came from.
+        if not holds(~((values < 0) | (values > 1))):
+            raise ValueError(f"binary_cross_entropy needs values from 0 to 1 as {fix}.")
+    each = apply(losses.bce, p, target)
+    if each._requires_grad:
+        mistakes.check_saturation(p._array, target._array)
+    return _reduced(each if weight is None else each * _factor(weight, each), reduction)
+
+
+@checked
+def binary_cross_entropy_with_logits(
+    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+) -> Tensor:
+    z, target = _pair("binary_cross_entropy_with_logits", input, target, broadcasts=False)
+    each = apply(losses.bce_with_logits, z, target)
+    if pos_weight is not None:
+        each = each + (_factor(pos_weight, each) - 1) * target * apply(activations.softplus, -z)
+    return _reduced(each if weight is None else each * _factor(weight, each), reduction)
+
+
+def _class_axis(name: str, scores: Tensor) -> int:
+    if not scores._array.ndim:
+        raise ValueError(f"{name} needs a score for each class, in shape (rows, classes).")
+    return min(scores._array.ndim - 1, 1)
+
+
+def _labels(name: str, scores: Tensor, target: Any, axis: int) -> Tensor:
+    labels, shape = as_input(target), scores._array.shape
+    wanted = shape[:axis] + shape[axis + 1 :]
+    if labels._array.shape != wanted and (wanted, labels.shape) != ((), (1,)):
+        raise ValueError(
+            f"{name} got scores of shape {shape}, so it needs labels of shape {wanted}, not "
+            f"{labels.shape}. Use target.reshape(-1) on a column, or argmax(1) on one-hot rows."
+        )
+    return integers(name, labels if wanted else labels.reshape(()))
+
+
+def _class_weights(weight: Any, scores: Tensor, axis: int) -> Tensor:
+    """Shaped to broadcast along the class axis."""
+    weights, classes = as_input(weight)._cast(scores.dtype), scores.shape[axis]
+    if weights.shape != (classes,):
+        raise ValueError(f"weight needs shape ({classes},), one a class, not {weights.shape}.")
+    return weights.reshape(classes, *[1] * (scores.ndim - axis - 1))
+
+
+def _negative_log_likelihood(
+    name: str,
+    log_p: Tensor,
+    labels: Tensor,
+    weight: Any,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    axis = _class_axis(name, log_p)
+    counted = labels != ignore_index
+    labels = labels * counted
+    check_range(name, labels._array, log_p.shape[axis])
+    shares = counted._cast(log_p.dtype)
+    if weight is not None:
+        weights = _class_weights(weight, log_p, axis)
+        log_p, shares = log_p * weights, shares * weights.reshape(-1)[labels]
+    each = apply(losses.pick, log_p, labels, axis=axis)
+    if smoothing:
+        each = each * (1 - smoothing) + log_p.mean(axis) * smoothing
+    each = (-each).where(counted, 0)
+    return each.sum() / shares.sum() if reduction == "mean" else _reduced(each, reduction)
+
+
+@checked
+def nll_loss(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    log_p = _floats(input)
+    labels = _labels("nll_loss", log_p, target, _class_axis("nll_loss", log_p))
+    return _negative_log_likelihood("nll_loss", log_p, labels, weight, ignore_index, reduction)
+
+
+@checked
+def cross_entropy(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`input` holds logits; `target` holds class numbers, or probabilities in the same shape."""
+    logits, target, name = _floats(input), as_input(target), "cross_entropy"
+    axis, shape = _class_axis(name, logits), logits._array.shape
+    if shape[axis] == 1 and math.prod(shape) > 1:
+        raise ValueError(
+            f"cross_entropy got logits of shape {shape}: with one class the loss is always 0. "
+            "Use BCEWithLogitsLoss, or give the model two outputs."
+        )
+    check_probability("label_smoothing", label_smoothing)
+    mistakes.check_logits(logits._node, axis)
+    if target._array.shape == shape and (target._array.dtype.kind == "f" or shape != (1,)):
+        shares = target._cast(logits.dtype)
+        if label_smoothing:
+            shares = shares * (1 - label_smoothing) + label_smoothing / shape[axis]
+        if weight is not None:
+            shares = shares * _class_weights(weight, logits, axis)
+        return _reduced(-(logits.log_softmax(axis) * shares).sum(axis), reduction)
+    labels = _labels(name, logits, target, axis)
+    is_plain = len(shape) == 2 and weight is None and reduction == "mean" and not label_smoothing
+    if is_plain and ignore_index < 0 and in_range(labels._array, shape[1]):
+        return apply(losses.cross_entropy, logits, labels)
+    return _negative_log_likelihood(
+        name, logits.log_softmax(axis), labels, weight, ignore_index, reduction, label_smoothing
+    )

@@ -1,0 +1,229 @@
+"""`Module`: a function that owns parameters, buffers and other modules."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+from ..core import dtypes, mistakes
+from ..core.methods.conversions import dtype_asked_for
+from ..core.tensor import Tensor
+from ..core.unsupported import SEE_DOCS, checked_methods, unknown_name
+from ..ops.recordable import plain_only
+from .parameter import Parameter
+from .state import KeyReport, load_state, snapshot
+
+
+@checked_methods
+class Module:
+    """Assign layers and parameters as attributes in `__init__`, and write `forward`."""
+
+    training: bool
+    # Members are ordinary attributes too; these only say which attributes are members.
+    _parameters: dict[str, Any]
+    _buffers: dict[str, Any]
+    _modules: dict[str, Any]
+    _unsaved: frozenset[str] = frozenset()
+    _shown: tuple[str, ...] = ()  # The attributes that repr prints.
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        module = super().__new__(cls)
+        vars(module).update(training=True, _parameters={}, _buffers={}, _modules={})
+        return module
+
+    def __init__(self) -> None:
+        pass
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no forward method. Write one.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, (Parameter, Module)):
+            self._register(self._modules if isinstance(value, Module) else self._parameters, name)
+        elif value is not None and (name in self._parameters or name in self._modules):
+            raise TypeError(
+                f"{name} is a parameter or a layer, and a {type(value).__name__} would not train. "
+                f"Wrap it in nn.Parameter, or set {name}.data."
+            )
+        elif name in self._buffers and value is not None and not isinstance(value, Tensor):
+            raise TypeError(f"{name} is a buffer, so it takes a tensor. Use tg.tensor(value).")
+        elif isinstance(value, (list, tuple, dict)):
+            mistakes.note_container(self)
+        for members in (self._parameters, self._buffers, self._modules):
+            if name in members:
+                members[name] = value
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._register(None, name)
+
+    def __getattr__(self, name: str) -> Any:
+        unknown_name(type(self).__name__, name)
+
+    def _register(self, kind: dict[str, Any] | None, name: str) -> None:
+        if not isinstance(name, str) or not name or "." in name:
+            raise KeyError(
+                f"A member's name is a string without dots, such as 'fc1', not {name!r}."
+            )
+        for members in (self._parameters, self._buffers, self._modules):
+            if members is kind:
+                members.setdefault(name)
+            else:
+                members.pop(name, None)
+
+    def add_module(self, name: str, module: "Module | None") -> None:
+        if module is not None and not isinstance(module, Module):
+            raise TypeError(f"{module!r} is not a Module. Pass an instance, such as nn.ReLU().")
+        self._add(self._modules, name, module)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._add(self._parameters, name, param)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is saved and converted with the module, but not trained."""
+        self._add(self._buffers, name, tensor)
+        if not persistent:
+            self._unsaved |= {name}
+
+    def _add(self, kind: dict[str, Any], name: str, member: Any) -> None:
+        if isinstance(name, str) and name not in kind and hasattr(self, name):
+            raise KeyError(f"{type(self).__name__} already has a {name!r}. Choose another name.")
+        self._register(kind, name)
+        setattr(self, name, member)
+
+    def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        return _unique(iter(self._modules.items()))
+
+    def children(self) -> Iterator["Module"]:
+        return (child for _, child in self.named_children())
+
+    def named_modules(self, remove_duplicate: bool = True) -> Iterator[tuple[str, "Module"]]:
+        """This module, named "", and all below it, parents first."""
+        pending: list[tuple[str, Module]] = [("", self)]
+        seen = set()
+        while pending:
+            path, module = pending.pop()
+            if not remove_duplicate or module not in seen:
+                seen.add(module)
+                yield path, module
+                members = reversed(list(module._modules.items()))
+                pending += [(_join(path, k), child) for k, child in members if child is not None]
+
+    def modules(self) -> Iterator["Module"]:
+        return (module for _, module in self.named_modules())
+
+    def _named(self, kind: str, recurse: bool) -> Iterator[tuple[str, Any]]:
+        owners = self.named_modules() if recurse else [("", self)]
+        return _unique(
+            (_join(path, name), member)
+            for path, module in owners
+            for name, member in getattr(module, kind).items()
+        )
+
+    def named_parameters(self, recurse: bool = True) -> Iterator[tuple[str, Parameter]]:
+        return self._named("_parameters", recurse)
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self._named("_parameters", recurse))
+
+    def named_buffers(self, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        return self._named("_buffers", recurse)
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self._named("_buffers", recurse))
+
+    def apply(self, fn: Callable[["Module"], Any]) -> Self:
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        if not isinstance(mode, bool):
+            raise TypeError("train() only switches mode, so it takes True or False, not data.")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter._clear_grad(set_to_none)
+
+    def _state(self) -> dict[str, Tensor]:
+        return {
+            _join(path, name): member
+            for path, module in self.named_modules(remove_duplicate=False)
+            for name, member in (*module._parameters.items(), *module._buffers.items())
+            if member is not None and name not in module._unsaved
+        }
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Parameters and buffers by path. They share the model's memory: deepcopy to keep them."""
+        return snapshot(self._state())
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> KeyReport:
+        """Copy values into the model. If anything is wrong with them, nothing changes."""
+        plain_only("it loads a state dict")
+        return load_state(self._state(), state_dict, strict)
+
+    def to(
+        self, *targets: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False
+    ) -> Self:
+        wanted = dtype_asked_for(*targets, device, dtype)
+        if wanted is not None:
+            if wanted.kind != "f":
+                raise TypeError(f"A module's weights are floats, not {wanted}. {SEE_DOCS}")
+            for member in (*self.parameters(), *self.buffers()):
+                if member.is_floating_point():
+                    member.data = member.detach().to(wanted)
+        return self
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to("cuda")
+
+    def half(self) -> Self:
+        return self.to(dtypes.float16)
+
+    def float(self) -> Self:
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        return self.to(dtypes.float64)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={getattr(self, name)}" for name in self._shown)
+
+    def __repr__(self) -> str:
+        name, extra = type(self).__name__, self.extra_repr()
+        lines = [f"({key}): {child!r}" for key, child in self._modules.items()]
+        if not lines:
+            return f"{name}({extra})"
+        body = textwrap.indent("\n".join(filter(None, [extra, *lines])), "  ")
+        return f"{name}(\n{body}\n)"
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _unique(members: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = {id(None)}
+    for name, member in members:
+        if id(member) not in seen:
+            seen.add(id(member))
+            yield name, member

@@ -1,0 +1,59 @@
+"""Taking a module's values out as a state dict, and putting them back."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..core import mistakes
+from ..core.creation import tensor
+from ..core.tensor import Tensor
+from ..core.writes import tick
+
+
+class KeyReport(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not any(self):
+            return "<All keys matched successfully>"
+        return f"KeyReport(missing_keys={self[0]}, unexpected_keys={self[1]})"
+
+
+def snapshot(members: dict[str, Tensor]) -> dict[str, Tensor]:
+    state, now = {path: member.detach() for path, member in members.items()}, tick()
+    for value in state.values():
+        value._taken_at = now
+    return state
+
+
+def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: bool) -> KeyReport:
+    if not isinstance(state, Mapping):
+        raise TypeError(
+            f"load_state_dict takes a dict, not a {type(state).__name__}. "
+            "Pass model.state_dict() or tg.load(path)."
+        )
+    report = KeyReport(
+        [k for k in members if k not in state], [k for k in state if k not in members]
+    )
+    problems = []
+    if strict and report.missing_keys:
+        problems.append(f"Missing keys: {report.missing_keys}.")
+    if strict and report.unexpected_keys:
+        problems.append(f"Unexpected keys: {report.unexpected_keys}.")
+    # Copies, in case the state dict holds this model's own memory under other keys.
+    values = {k: tensor(state[k], dtype=own.dtype) for k, own in members.items() if k in state}
+    for path, value in values.items():
+        if value.shape != members[path].shape:
+            problems.append(f"{path} has shape {value.shape}, the model's {members[path].shape}.")
+        if not members[path]._array.flags.writeable:
+            problems.append(f"The model's {path} is read-only: make it from a clone().")
+    if problems:
+        raise RuntimeError(
+            f"The state dict does not fit the model. {' '.join(problems)} Build the model as it "
+            "was when saved and pass its part of the checkpoint; strict=False skips unmatched keys."
+        )
+    for path in values:
+        mistakes.check_loaded(state[path], members[path]._array)
+    for path, value in values.items():
+        members[path].data.copy_(value)
+    return report

@@ -1,0 +1,133 @@
+"""Schedules that change an optimizer's learning rate with each call of `step()`."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ..core.unsupported import checked_methods, unknown_names_of
+from ..ops.recordable import finally_call
+from .optimizer import Optimizer
+
+__getattr__ = unknown_names_of(__name__)
+
+
+@checked_methods
+class LRScheduler:
+    """Each rate follows from the one before, so schedules chain and respect changes by hand."""
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"A scheduler takes an optimizer, not a {type(optimizer).__name__}.")
+        self.optimizer, self.last_epoch = optimizer, last_epoch
+        self.base_lrs: list[Any] = [
+            g.setdefault("initial_lr", g["lr"]) for g in optimizer.param_groups
+        ]
+        self._step_count = 0
+        self._advance()
+
+    def get_lr(self) -> list[float]:
+        """The rates for `last_epoch`."""
+        rates = [group["lr"] for group in self.optimizer.param_groups]
+        if self.last_epoch == 0:
+            return rates
+        return [self._next(lr, base) for lr, base in zip(rates, self.base_lrs + rates)]
+
+    def _next(self, lr: float, base: float) -> float:
+        raise NotImplementedError(f"{type(self).__name__} has no get_lr method. Write one.")
+
+    def step(self) -> None:
+        finally_call(self, "_advance")
+
+    def _advance(self) -> None:
+        self.last_epoch += 1
+        self._step_count += 1
+        self._last_lr = self.get_lr()
+        for group, lr in zip(self.optimizer.param_groups, self._last_lr):
+            group["lr"] = lr
+
+    def get_last_lr(self) -> list[float]:
+        return list(self._last_lr)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if missing := sorted(self.state_dict().keys() - state_dict.keys()):
+            raise ValueError(f"The state dict lacks {missing}. Use one from the same scheduler.")
+        vars(self).update(state_dict)
+        # Making this scheduler may have moved the rates that the optimizer had just loaded.
+        for group, lr in zip(self.optimizer.param_groups, self._last_lr):
+            group["lr"] = lr
+
+
+def _positive(name: str, value: int) -> int:
+    if not value > 0:
+        raise ValueError(f"{name} must be 1 or more, not {value}.")
+    return value
+
+
+@checked_methods
+class StepLR(LRScheduler):
+    """Multiplies the rate by `gamma` every `step_size` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        self.step_size, self.gamma = _positive("step_size", step_size), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, lr: float, base: float) -> float:
+        return lr if self.last_epoch % self.step_size else lr * self.gamma
+
+
+@checked_methods
+class MultiStepLR(LRScheduler):
+    """Multiplies the rate by `gamma` at each milestone."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        self.milestones, self.gamma = list(milestones), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        factor = self.gamma ** self.milestones.count(self.last_epoch)
+        return [group["lr"] * factor for group in self.optimizer.param_groups]
+
+
+@checked_methods
+class ExponentialLR(LRScheduler):
+    """Multiplies the rate by `gamma` every step."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, lr: float, base: float) -> float:
+        return lr if self._step_count == 1 else lr * self.gamma
+
+
+@checked_methods
+class CosineAnnealingLR(LRScheduler):
+    """Follows half a cosine down to `eta_min` in `T_max` steps, and then back up."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        self.T_max, self.eta_min = _positive("T_max", T_max), eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def _next(self, lr: float, base: float) -> float:
+        def height(epoch: int) -> float:
+            return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
+
+        now, before = height(self.last_epoch), height(self.last_epoch - 1)
+        if self._step_count == 1:
+            return self.eta_min + (base - self.eta_min) * now
+        if (self.last_epoch - 1 - self.T_max) % (2 * self.T_max) == 0:  # Leaving the bottom.
+            return lr + (base - self.eta_min) * now
+        return self.eta_min + (lr - self.eta_min) * now / before

@@ -1,0 +1,128 @@
+"""What all optimizers share: their parameters and settings, and the loop that updates them."""
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from ..core import mistakes
+from ..core.grad_mode import enable_grad
+from ..core.tensor import Tensor
+from ..core.unsupported import checked_methods
+from ..core.writes import BY_OPTIMIZER, note_write, tick
+from ..ops.op import Value, quietly
+from ..ops.recordable import holds, plain_only, varying
+from .bundle import Bundle, bundled
+from .settings import Group, checked_group, packed_state, unpacked_state
+
+__all__ = ["Group", "Optimizer"]
+
+
+@checked_methods
+class Optimizer:
+    """Holds `param_groups`: dicts of "params" and the settings that apply to them."""
+
+    _decays_gradient = True
+
+    def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, Any] = defaultdict(dict)
+        self._start()
+        listed = params if isinstance(params, Tensor) or callable(params) else list(params)
+        is_grouped = isinstance(listed, list) and listed and isinstance(listed[0], dict)
+        for group in listed if is_grouped else [{"params": listed}]:
+            self.add_param_group(group)
+        if not any(group["params"] for group in self.param_groups):
+            raise ValueError(
+                "The optimizer got no parameters. Pass a fresh model.parameters(), and keep "
+                "layers as attributes or in an nn.ModuleList, not in a plain list."
+            )
+
+    def _start(self) -> None:
+        self._plans: dict[int, tuple[list[Tensor], tuple[str, ...], list[Bundle]]] = {}
+        self._made_at, self._has_stepped, self._stepped = tick(), False, (object(), False)
+        mistakes.note_optimizer(self)
+
+    def add_param_group(self, param_group: Group) -> None:
+        self.param_groups.append(checked_group(param_group, self.defaults, self.param_groups))
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for group in self.param_groups:
+            for param in group["params"]:
+                param._clear_grad(set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Move every parameter that has a gradient. A closure is called first, for the loss."""
+        loss = None if closure is None else enable_grad()(closure)()
+        work, moving = [], []
+        for position, group in enumerate(self.param_groups):
+            lr = varying(group, "lr")
+            if not holds((lr >= 0) & (lr < math.inf)):
+                raise ValueError(f"The learning rate is {lr}. Set it to a number such as 0.01.")
+            params = [param for param in group["params"] if param._grad is not None]
+            work += [(group, lr, bundle) for bundle in self._bundles(position, group, params)]
+            moving += params
+        mistakes.check_step(self, moving)
+        for group, lr, bundle in work:
+            quietly().run(self._update, group, lr, bundle)
+        for param in moving:
+            note_write(param._array, BY_OPTIMIZER)
+        return loss
+
+    def _update(self, group: Group, lr: float, bundle: Bundle) -> None:
+        bundle.begin_step()
+        grad = bundle.joined([param._grad._array for param in bundle.params])
+        if group["maximize"]:
+            grad = -grad
+        decay = float(group["weight_decay"])
+        weights = bundle.joined([param._array for param in bundle.params]) if decay else 0
+        if decay and self._decays_gradient:
+            grad = grad + decay * weights
+        change = self._change(group, lr, grad, bundle)
+        if decay and not self._decays_gradient:
+            change += lr * decay * weights
+        bundle.subtract(change)
+
+    def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
+        """A new array with what to subtract from the parameters."""
+        raise NotImplementedError
+
+    def _state_names(self, group: Group) -> tuple[str, ...]:
+        """The arrays that `_change` finds in `bundle.arrays`. They start at zero."""
+        raise NotImplementedError(f"{type(self).__name__} has no step method. Write one.")
+
+    def _bundles(self, position: int, group: Group, params: list[Tensor]) -> list[Bundle]:
+        names = self._state_names(group)
+        before, names_before, bundles = self._plans.get(position, ((), (), []))
+        same = len(params) == len(before) and all(map(operator.is_, params, before))
+        if not (same and names == names_before and all(b.is_current(self.state) for b in bundles)):
+            plain_only("the optimizer's state is not set up yet", True)
+            bundles = bundled(params, names, self.state)
+            self._plans[position] = (params, names, bundles)
+        return bundles
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the settings and the state, in PyTorch's layout."""
+        return packed_state(self.param_groups, self.state)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take over saved settings and state. If they do not fit, nothing changes."""
+        settings, state = unpacked_state(state_dict, self.param_groups, self.defaults)
+        for group, saved in zip(self.param_groups, settings):
+            group.update(saved)
+        self.state.clear()
+        self.state.update(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = defaultdict(dict, {param: dict(entry) for param, entry in self.state.items()})
+        return {**vars(self), "state": state, "_plans": {}}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._start()
+
+    def __repr__(self) -> str:
+        groups = [{k: v for k, v in group.items() if k != "params"} for group in self.param_groups]
+        return f"{type(self).__name__}({', '.join(map(str, groups))})"
