@@ -1,0 +1,1 @@
+"""Explanations and pictures. matplotlib is imported only when something is drawn."""
