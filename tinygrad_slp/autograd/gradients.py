@@ -1,13 +1,15 @@
 """`grad`: the backward walk with its results returned, not stored."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ..core.grad_mode import enable_grad
-from ..core.graph import Gradients
+from ..core.graph import Gradients, Trail
 from ..core.tensor import Tensor, apply, owned, run_walk, seed_for
 from ..core.unsupported import checked
+from ..ops.op import quietly
 from ..ops.selection import tie
 
 
@@ -44,10 +46,10 @@ def grad(
         seed, node = seed_for(output, gradient, create_graph), output._current_node()
         seeds[node] = seeds[node] + seed if node in seeds else seed
     targets = [wanted._current_node() for wanted in inputs]
-    grads = run_walk(seeds, retain_graph, create_graph, targets=set(targets))
+    no_trail: Trail = deque(maxlen=0)
+    grads = quietly().run(run_walk, seeds, retain_graph, create_graph, no_trail, set(targets))
 
     results: list[Tensor | None] = []
-    taken: set[int] = set()
     for position, (wanted, node) in enumerate(zip(inputs, targets)):
         if node not in grads and not materialize_grads:
             if not allow_unused:
@@ -62,5 +64,5 @@ def grad(
             with enable_grad():
                 results.append(apply(tie, result, wanted))
         else:
-            results.append(owned(result, taken))
+            results.append(owned(result))
     return tuple(results)

@@ -1,6 +1,6 @@
 """The record of a computation, and the walk that carries gradients back through it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, MutableSequence, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from ..ops.elementwise import cast
 from ..ops.op import Op, Value
+from ..ops.recordable import surely_finite
 from ..ops.reductions import sum_to
+from . import writes
 from .writes import tick, written_since
 
 
@@ -23,6 +25,7 @@ class Node:
         "dtype",
         "holder",
         "inputs",
+        "last_write",
         "name",
         "op",
         "options",
@@ -49,6 +52,7 @@ class Node:
         self.saved = saved  # [out, *inputs]. A value that no rule reads is left as its node.
         self.options = options
         self.order = tick()
+        self.last_write = writes.latest
         self.name: str | None = None
         self.holder: Callable[[], Any] | None = None  # A weak link to a tensor that wants `.grad`.
 
@@ -61,52 +65,79 @@ class Node:
 
 
 Gradients = dict[Node, Value]
+Trail = MutableSequence[tuple[Node, Node, Value]]
+
+_LARGE = 2**19  # Bytes.
+_MOST_INPUTS = 32
 
 
-@np.errstate(all="ignore")
 def walk(
     grads: Gradients,
     retain_graph: bool,
+    trail: Trail,
     targets: Collection[Node] = (),
-    lift: Callable[[Node, list[Value]], list[Value]] | None = None,
-    watch: Callable[[Node, list[Value], int, Value], None] | None = None,
+    lift: Callable[[Node, Value, list[Value]], tuple[Value, list[Value]]] | None = None,
 ) -> Gradients:
     """Given the gradients of some results, return those of the leaves (or of `targets`).
 
-    `lift` turns saved arrays into tensors, so that the walk is itself recorded and can be
-    differentiated. `watch` is shown each gradient that a rule hands to an input.
+    `trail` collects what each rule hands to its input, for tracing a NaN. `lift` turns arrays into
+    tensors, so that the walk is itself recorded and can be differentiated.
     """
     relevant = leading_to(targets, grads) if targets else None
     # Youngest first: a node is younger than its inputs, so by the time it is popped,
     # everything that used it has added its share to its gradient.
-    queue = sorted([(-node.order, node) for node in grads if node.op])
+    queue: list[tuple[int, Any]] = []
+    for node in grads:
+        if node.op:
+            heappush(queue, (-node.order, node))
     while queue:
         node = heappop(queue)[1]
-        op = node.op
-        assert op is not None
         grad = grads[node] if node.holder or node in targets else grads.pop(node)
-        saved = node.saved or [None, *node.inputs]
-        values = lift(node, saved) if lift else saved
-        for position in node.tracked:
-            source = node.inputs[position]
-            if relevant is not None and source not in relevant:
-                continue
-            for slot in op.reads[position]:
-                check_saved(saved[slot], node.order, op.name)
-            share = op.rules[position](grad, *values, **node.options)  # type: ignore[misc]
+        inputs, tracked, values, rules = node.inputs, node.tracked, node.saved, node.op.rules
+        if relevant is not None:
+            tracked = _leading_on(node, relevant)
+        if values is None or node.last_write is not writes.latest:
+            values = _checked_values(node, tracked)
+        if grad.nbytes > _LARGE:
+            _forget_finite(trail)
+        if lift:
+            grad, values = lift(node, grad, values)
+        for position in tracked:
+            source = inputs[position]
+            share = rules[position](grad, *values, **node.options)
             if share.shape != source.shape or share.dtype is not source.dtype:
-                share = _fit(share, source, op)
-            if watch:
-                watch(node, saved, position, share)
+                share = _fit(share, source, node.op)
+            trail.append((node, source, share))
             if source in grads:
                 grads[source] = grads[source] + share
             else:
                 grads[source] = share
                 if source.op:
                     heappush(queue, (-source.order, source))
-            if not retain_graph:
-                node.saved = None
+        if tracked and not retain_graph:
+            node.saved = None
     return grads
+
+
+def _leading_on(node: Node, relevant: set[Node]) -> list[int]:
+    return [position for position in node.tracked if node.inputs[position] in relevant]
+
+
+def _checked_values(node: Node, tracked: Sequence[int]) -> list[Value]:
+    assert node.op
+    values = node.saved or [None, *node.inputs]
+    for position in tracked:
+        for slot in node.op.reads[position]:
+            check_saved(values[slot], node.order, node.op.name)
+    return values
+
+
+def _forget_finite(trail: Trail) -> None:
+    """Large gradients must not outlive their use, and only a spoiled one is evidence."""
+    for position in reversed(range(max(len(trail) - _MOST_INPUTS, 0), len(trail))):
+        _, source, share = trail[position]
+        if source.op and surely_finite([getattr(share, "_array", share)]):
+            del trail[position]
 
 
 def check_saved(value: Value, saved_at: int, op_name: str) -> None:
@@ -151,6 +182,6 @@ def leading_to(targets: Iterable[Node], roots: Iterable[Node]) -> set[Node]:
     """The nodes whose gradient the gradient of some target depends on."""
     found = set(targets)
     for node in history(roots):
-        if any(node.inputs[position] in found for position in node.tracked):
+        if _leading_on(node, found):
             found.add(node)
     return found

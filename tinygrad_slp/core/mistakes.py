@@ -6,20 +6,23 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..ops import activations, elementwise, indexing, reductions, selection, shapes
 from ..ops.op import Value
-from ..ops.recordable import holds, listener, number, plain_only
-from .graph import Node, history
+from ..ops.recordable import holds, listener, plain_only, surely_finite
+from .graph import Gradients, Node, Trail, history
 from .values import values_of
 from .writes import BY_OPTIMIZER, owner, written_since
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+T = TypeVar("T")
 
 
 class TrainingWarning(UserWarning):
@@ -98,51 +101,40 @@ def check_saturation(p: Value, target: Value) -> None:
 
 
 class _Latest(threading.local):
-    """The last backward() on this thread."""
-
-    order = 0
-    leaves: Iterable[Node] = ()
+    def __init__(self) -> None:
+        # The age of the last backward()'s loss, and the leaves that it reached.
+        self.backward: tuple[int, Iterable[Node]] = (0, ())
+        self.differences: weakref.WeakKeyDictionary[Node, None] | None = None
 
 
 _latest = _Latest()
 
-# Gradients up to this size are kept until the walk ends, in case a NaN has to be traced.
-_KEPT_SIZE = 2**16
+
+def before_backward(root: Node, loss: Value) -> Trail:
+    """Check the loss while the graph's values are there. Returns the trail for the walk to fill."""
+    if _latest.differences:
+        _check_differences(root)
+    if not (math.isfinite(loss) if type(loss) is np.ndarray and not loss.ndim else _finite([loss])):
+        plain_only("its loss is NaN or infinite", True)
+        _warn("NaN or infinity", lambda: _trace_loss(root, loss))
+        return deque(maxlen=0)
+    return deque(maxlen=0) if listener.recorder else []
 
 
-def _finite(arrays: Iterable[Value]) -> bool:
-    squares = 0.0
-    for array in arrays:
-        squares += number(np.vdot(array, array))
-    return holds(squares < math.inf) or all(holds(np.isfinite(array)) for array in arrays)
+def after_backward(root: Node, grads: Gradients, trail: Trail, are_tensors: bool) -> None:
+    if type(trail) is list:
+        _latest.backward = (root.order, list(grads))
+    elif not listener.recorder:
+        return  # The loss has been reported already.
+    if not _finite(list(map(_array, grads.values())) if are_tensors else grads.values()):
+        plain_only("a gradient is NaN or infinite", True)
+        leaves = {node: grad for node, grad in grads.items() if not node.op and _flaw(grad)}
+        if leaves:
+            _warn("NaN or infinity", lambda: _trace_gradient(leaves, trail))
 
 
-class BackwardCheck:
-    """Looks at the loss before the walk, at each gradient in it, and at the leaves after it."""
-
-    def __init__(self, root: Node, loss: Value) -> None:
-        self.root = root
-        self.trail: list[tuple[Node, Node, Value]] = []
-        self.loss_is_finite = _finite([loss])
-        if not self.loss_is_finite:
-            plain_only("its loss is NaN or infinite", True)
-            _warn("NaN or infinity", lambda: _trace_loss(root, loss))
-
-    def watch(self, node: Node, saved: list[Value], position: int, share: Value) -> None:
-        if node.op is elementwise.sub and len(node.shape) == 2:
-            _check_difference(self.root, node, saved)
-        source = node.inputs[position]
-        keep = source.op is None or math.prod(source.shape) <= _KEPT_SIZE
-        if keep or (listener.recorder is None and not _finite([_array(share)])):
-            self.trail.append((node, source, share))
-
-    def finish(self, grads: dict[Node, Value]) -> None:
-        leaves = {node: _array(grad) for node, grad in grads.items() if node.op is None}
-        if listener.recorder is None:
-            _latest.order, _latest.leaves = self.root.order, list(leaves)
-        if self.loss_is_finite and not _finite(leaves.values()):
-            plain_only("a gradient is NaN or infinite", True)
-            _warn("NaN or infinity", lambda: _trace_gradient(leaves, self.trail))
+def _finite(arrays: Collection[Value]) -> Any:
+    return surely_finite(arrays) or all(holds(np.isfinite(array)) for array in arrays)
 
 
 def _array(value: Value) -> Value:
@@ -183,9 +175,9 @@ def _trace_loss(root: Node, loss: Value) -> str:
     )
 
 
-def _trace_gradient(leaves: dict[Node, Value], trail: list[tuple[Node, Node, Value]]) -> str:
+def _trace_gradient(leaves: dict[Node, Value], trail: Trail) -> str:
     spoiled_by = {source: node for node, source, share in trail if _flaw(share)}
-    leaf = node = next(node for node, grad in leaves.items() if _flaw(grad))
+    leaf = node = next(iter(leaves))
     while node in spoiled_by:
         node = spoiled_by[node]
     story = (
@@ -206,24 +198,39 @@ def _trace_gradient(leaves: dict[Node, Value], trail: list[tuple[Node, Node, Val
 _REDUCTIONS = (reductions.total, reductions.mean)
 
 
-def _check_difference(root: Node, node: Node, saved: list[Value]) -> None:
-    n, m = node.shape
-    sides = {getattr(x, "shape", ()): (x, value) for x, value in zip(node.inputs, saved[1:])}
-    if n != m or n < 2 or set(sides) != {(n, 1), (n,)}:
-        return
-    column, value = sides[n, 1]
-    # A column that was made from a vector, as x[:, None] does, asks for all the pairs.
-    if column.op in (indexing.index, shapes.reshape) and column.inputs[0].ndim == 1:
-        return
-    if column.op is None and isinstance(value, np.ndarray) and value.strides[1] == 0:
-        return
-    reached = {node}
-    for later in history([root]):
-        if later.op and any(x in reached for x in later.inputs if isinstance(x, Node)):
-            by_element = isinstance(later.op.forward, np.ufunc) or later.op in _BY_ELEMENT
-            if by_element or (later.op in _REDUCTIONS and math.prod(later.shape) == 1):
-                reached.add(later)
-    if root in reached:
+def note_difference(difference: T, a: Any, b: Any) -> T:
+    """Remember an (N, 1) minus an (N,), in case it is reduced to a loss."""
+    node = difference._node  # type: ignore[attr-defined]
+    if node and len(node.shape) == 2 and node.shape[0] == node.shape[1] > 1:
+        sides = {getattr(side, "shape", ()): side for side in (a, b)}
+        n = node.shape[0]
+        if set(sides) == {(n, 1), (n,)} and not _asks_for_pairs(sides[n, 1], sides[n,]):
+            _latest.differences = _latest.differences or weakref.WeakKeyDictionary()
+            _latest.differences[node] = None
+    return difference
+
+
+def _asks_for_pairs(column: Any, row: Any) -> bool:
+    """Whether the column was made from a vector on purpose, as in x[:, None] - x."""
+    node = getattr(column, "grad_fn", None)
+    if node:
+        return node.op in (indexing.index, shapes.reshape) and node.inputs[0].ndim == 1
+    values = _array(column)
+    is_array = isinstance(values, np.ndarray) and isinstance(_array(row), np.ndarray)
+    return is_array and (values.strides[1] == 0 or owner(values) is owner(_array(row)))
+
+
+def _check_differences(root: Node) -> None:
+    reached: dict[Node, int] = {}
+    for node in history([root]):
+        sources = [reached[x] for x in node.inputs if isinstance(x, Node) and x in reached]
+        if node in (_latest.differences or ()):
+            reached[node] = node.shape[0]
+        elif node.op and sources:
+            by_element = isinstance(node.op.forward, np.ufunc) or node.op in _BY_ELEMENT
+            if by_element or (node.op in _REDUCTIONS and math.prod(node.shape) == 1):
+                reached[node] = sources[0]
+    if n := reached.get(root):
         _warn(
             "(N, 1) meets (N,)",
             f"The loss subtracts shapes ({n}, 1) and ({n},), which broadcast to ({n}, {n}): every "
@@ -260,15 +267,13 @@ def note_container(module: Any) -> None:
     _with_containers[id(module)] = module
 
 
-def check_step(optimizer: Any, params: list[Any]) -> None:
-    """Called with those of the optimizer's parameters that have a gradient."""
-    if not params:
+def check_step(optimizer: Any, grads: list[Any]) -> None:
+    """Called with the gradients that the optimizer is about to use."""
+    if not grads:
         return _check_idle_step(optimizer)
     stepped = optimizer._stepped
-    for param in params:
-        grad = param._grad
-        earlier = grad._stepped
-        if earlier and earlier[1] and earlier[0] is stepped[0] and not holds(grad._array == 0):
+    for grad in grads:
+        if grad._stepped and grad._stepped == (stepped[0], True) and not holds(grad._array == 0):
             _warn(
                 "forgotten zero_grad",
                 "This step uses gradients that the last step has used already, with new ones "
@@ -287,7 +292,9 @@ def _parameters_of(optimizer: Any) -> list[Any]:
 
 def _check_idle_step(optimizer: Any) -> None:
     trainable = [param for param in _parameters_of(optimizer) if param._requires_grad]
-    last_use = max([_latest.order, *(param._node.order for param in trainable if param._node)])
+    last_use = max(
+        [_latest.backward[0], *(param._node.order for param in trainable if param._node)]
+    )
     plots_a_schedule = "initial_lr" in optimizer.param_groups[0] and last_use < optimizer._made_at
     if trainable and not plots_a_schedule:
         _warn(
@@ -301,7 +308,7 @@ def _check_idle_step(optimizer: Any) -> None:
 def _check_hidden_layers() -> None:
     if not _with_containers:
         return
-    with_gradient = set(_latest.leaves)
+    with_gradient = set(_latest.backward[1])
     for module in list(_with_containers.values()):
         for name, held in list(vars(module).items()):
             if name.startswith("_") and name[1:] in ("modules", "parameters", "buffers"):
@@ -332,7 +339,7 @@ def check_loaded(value: Any, own: Value) -> None:
         return
     # Writing through the state dict, as weight averaging does, is no training.
     cause = written_since(own, taken_at)
-    if cause == BY_OPTIMIZER or (cause and _latest.order > taken_at):
+    if cause == BY_OPTIMIZER or (cause and _latest.backward[0] > taken_at):
         _warn(
             "best model",
             "This state dict shares its memory with the model, which has trained on since, so "

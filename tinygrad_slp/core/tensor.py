@@ -5,18 +5,19 @@ operators and the other methods, which all come down to `apply`, are in `methods
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy import ndarray
 
 from ..ops.elementwise import cast
-from ..ops.op import Op, Value, quietly
+from ..ops.op import Op, Value, constant, quietly
 from ..ops.recordable import fresh
 from ..ops.shapes import clone
 from . import dtypes, mistakes
-from .grad_mode import mode, set_grad_enabled
-from .graph import Gradients, Node, walk
+from .grad_mode import enable_grad, mode
+from .graph import Gradients, Node, Trail, walk
 from .intake import floats_from, to_array
 from .methods import TensorMethods
 from .unsupported import check_device, checked
@@ -32,9 +33,9 @@ class Tensor(TensorMethods):
     def __init__(self, *data: Any, requires_grad: bool = False, device: Any = None) -> None:
         check_device(device)
         self._array = floats_from([x._array if isinstance(x, Tensor) else x for x in data])
-        self._node = self._grad = self._view = None
+        self._node = self._grad = self._view = self._stepped = None
         self._requires_grad = bool(requires_grad)
-        if data and isinstance(data[0], np.ndarray):
+        if data and isinstance(data[0], ndarray):
             self._origins = (weakref.ref(data[0]),)
 
     def backward(
@@ -42,12 +43,7 @@ class Tensor(TensorMethods):
     ) -> None:
         """Add this tensor's gradient to the `.grad` of every leaf that it was computed from."""
         seed = seed_for(self, gradient, create_graph)
-        root = self._current_node()
-        check = mistakes.BackwardCheck(root, self._array)
-        grads = run_walk({root: seed}, retain_graph, create_graph, watch=check.watch)
-        check.finish(grads)
-        # Only now, when nothing can go wrong any more, does any `.grad` change.
-        _deposit(grads, create_graph)
+        quietly().run(_backward, self, seed, retain_graph, create_graph)
 
     def retain_grad(self) -> None:
         """Have `backward()` fill `.grad` although this is not a leaf."""
@@ -69,91 +65,83 @@ def wrap(array: Value, node: Node | None = None, requires_grad: bool = False) ->
     tensor._array = array
     tensor._node = node
     tensor._requires_grad = requires_grad
-    tensor._grad = tensor._view = None
+    tensor._grad = tensor._view = tensor._stepped = None
     return tensor
 
 
 def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     """Run an op on tensors and numbers, and add it to the graph if one of them is tracked."""
-    if not _share_a_float_dtype(operands):
-        operands = _promoted(op, operands)
-    values, tracked = [], []
-    for position, operand in enumerate(operands):
+    values, inputs, key, dtype, dtypes_met = [], [], 1, None, 0
+    for operand in operands:
         if isinstance(operand, Tensor):
             if operand._view:
                 operand._catch_up()
-            if operand._requires_grad and op.rules and op.rules[position]:
-                tracked.append(position)
+            key += key + operand._requires_grad
+            inputs.append(operand._node)
             operand = operand._array
+            if operand.dtype is not dtype:
+                dtype = operand.dtype
+                dtypes_met += 1
+        elif isinstance(operand, (float, int)) and not isinstance(operand, np.generic):
+            key += key
+            inputs.append(operand)
+        else:
+            return apply(op, *map(_as_operand, operands), **options)
         values.append(operand)
+    tracked, reads_out, unread = op.plans.get(key) or op.plan(key)
+    if dtypes_met != 1 or op.has_masks or dtype.kind != "f":  # type: ignore[union-attr]
+        promoted = _promoted(op, operands, values)
+        if promoted:
+            return apply(op, *promoted, **options)
 
     try:
         out = quietly().run(op.forward, *values, **options)
     except ValueError as error:
         shapes = " and ".join(str(np.shape(value)) for value in values)
         raise ValueError(f"{op.name} got shape {shapes}: {error}. {op.hint}") from None
-    view = None
-    if not isinstance(out, np.ndarray):
+    if type(out) is tuple:
+        out, *spare = out
+        values += spare
+    result = object.__new__(Tensor)
+    result._grad = result._view = result._node = result._stepped = None
+    if not isinstance(out, ndarray):
         out = np.asarray(out)  # A NumPy scalar could not be written in place.
-    elif out.base is not None or out is values[0] or out is values[-1]:
-        out, view = _settle_sharing(op, out, operands)
+    elif out.base is not None or out is values[0] or out is operand:
+        out, result._view = _settle_sharing(op, out, operands)
+    result._array = out
 
     if tracked and mode.enabled and out.dtype.kind == "f":
-        result = wrap(out, _record(op, out, operands, tracked, options), True)
-    else:
-        result = wrap(out)
-    result._view = view
+        if None in inputs:  # A leaf gets its node on first use.
+            inputs = [x._current_node() if isinstance(x, Tensor) else x for x in operands]
+        # Keep the values that the rules will read, and the leaves', from which the rest follow.
+        for position in unread:
+            if type(source := inputs[position]) is Node and source.op:
+                values[position] = source
+        saved = [out if reads_out else None, *values]
+        result._node = Node(out, op, inputs, tracked, saved, options)
+    result._requires_grad = result._node is not None
     return result
 
 
-def _record(
-    op: Op, out: Value, operands: Sequence[Any], tracked: list[int], options: dict[str, Any]
-) -> Node:
-    """Keep the values that the rules will read, and the leaves', from which the rest follow."""
-    needed: tuple[int, ...] = ()
-    for position in tracked:
-        needed += op.reads[position]
-    inputs = []
-    saved = [out if 0 in needed else None]
-    for slot, operand in enumerate(operands, 1):
-        if isinstance(operand, Tensor):
-            node = operand._node or operand._current_node()
-            saved.append(operand._array if slot in needed or node.op is None else node)
-            inputs.append(node)
-        else:
-            saved.append(operand)
-            inputs.append(operand)
-    return Node(out, op, inputs, tracked, saved, options)
-
-
-def _share_a_float_dtype(operands: Sequence[Any]) -> bool:
-    dtype = None
-    for operand in operands:
-        if isinstance(operand, Tensor):
-            if dtype is None:
-                dtype = operand._array.dtype
-            elif operand._array.dtype is not dtype:
-                return False
-        elif type(operand) is not float and type(operand) is not int:
-            return False
-    return dtype is not None and dtype.kind == "f"
-
-
-def _promoted(op: Op, operands: Sequence[Any]) -> tuple[Any, ...]:
-    """The operands as tensors and numbers, in one dtype (masks and labels keep their own)."""
-    if op.rules and len(op.rules) != len(operands):
-        raise TypeError(f"{op.name} has {len(op.rules)} rules, so give it as many inputs.")
-    ready = [x if isinstance(x, Tensor) else _as_operand(x) for x in operands]
-    numeric = [i for i in range(len(ready)) if not op.rules or op.rules[i]]
-    dtype = dtypes.result_type([getattr(ready[i], "_array", ready[i]) for i in numeric])
+def _promoted(op: Op, operands: Sequence[Any], values: list[Value]) -> list[Any] | None:
+    """The operands in one dtype, if they are not yet. Masks and labels keep their own."""
+    numeric = op.numeric or range(len(values))
+    first = values[numeric[0]]
+    if len(numeric) == 1 and isinstance(first, ndarray):
+        dtype = first.dtype
+    else:
+        dtype = dtypes.result_type([values[i] for i in numeric])
     if dtype.kind != "f" and not op.integers:
         dtype = dtypes.get_default_dtype()
-    tensors = [i for i in numeric if isinstance(ready[i], Tensor)]
-    for i in tensors:
-        ready[i] = ready[i]._cast(dtype)
-    if not tensors:
-        ready[numeric[0]] = wrap(to_array(ready[numeric[0]], dtype))
-    return tuple(ready)
+    ready, changed, has_array = list(operands), False, False
+    for i in numeric:
+        if isinstance(values[i], ndarray):
+            has_array = True
+            if values[i].dtype != dtype:
+                ready[i], changed = ready[i]._cast(dtype), True
+    if not has_array:
+        ready[numeric[0]], changed = wrap(to_array(first, dtype)), True
+    return ready if changed else None
 
 
 def _as_operand(data: Any) -> Any:
@@ -167,7 +155,7 @@ def as_input(data: Any) -> Tensor:
     if isinstance(data, Tensor):
         return data
     tensor = wrap(to_array(data, copy=mode.enabled))
-    if isinstance(data, np.ndarray):
+    if isinstance(data, ndarray):
         tensor._origins = (weakref.ref(data),)
     return tensor
 
@@ -190,7 +178,7 @@ Tensor._as_input = staticmethod(as_input)  # type: ignore[method-assign,assignme
 
 def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Value:
     """The gradient that a walk from `output` starts with."""
-    if not output.requires_grad:
+    if not (output._requires_grad or output.requires_grad):
         raise RuntimeError(
             "This tensor is not tracked, so it has no gradient. Make its inputs with "
             "requires_grad=True, and compute it without no_grad, detach(), item() or NumPy."
@@ -202,7 +190,7 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Value:
                 f"backward() needs a scalar, not shape {array.shape}. Reduce it with .mean() or "
                 ".sum(), or pass a gradient of that shape."
             )
-        seed = fresh(np.array(1, array.dtype, ndmin=array.ndim))
+        seed = fresh(constant(1, array.dtype, array.shape)[()])
         return wrap(seed) if create_graph else seed
     given = as_input(gradient)
     if given.shape != array.shape:
@@ -215,55 +203,57 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Value:
 
 
 def run_walk(
-    seeds: Gradients, retain_graph: bool | None, create_graph: bool, **options: Any
+    seeds: Gradients,
+    retain_graph: bool | None,
+    create_graph: bool,
+    trail: Trail,
+    targets: Collection[Node] = (),
 ) -> Gradients:
     if not create_graph:
-        return walk(seeds, bool(retain_graph), **options)
-    with set_grad_enabled(True):
-        return walk(seeds, retain_graph is not False, lift=_as_tensors, **options)
+        return walk(seeds, bool(retain_graph), trail, targets)
+    with enable_grad():
+        return walk(seeds, retain_graph is not False, trail, targets, _as_tensors)
 
 
-def _as_tensors(node: Node, saved: list[Value]) -> list[Value]:
+def _as_tensors(node: Node, grad: Value, saved: list[Value]) -> tuple[Tensor, list[Value]]:
     """On tensors, the same rules build a graph of the gradient: that is all `create_graph` is."""
     tracked = [-1, *node.tracked]
-    return [
-        wrap(value, source, position in tracked) if isinstance(value, np.ndarray) else value
+    values = [
+        wrap(value, source, position in tracked) if isinstance(value, ndarray) else value
         for position, (source, value) in enumerate(zip((node, *node.inputs), saved), -1)
-    ] + saved[len(node.inputs) + 1 :]
+    ]
+    # Spare arrays have no history, so the rule must compute them again.
+    return as_input(grad), values + [x for x in saved[len(values) :] if callable(x)]
 
 
-def owned(grad: Value, taken: set[int]) -> Tensor:
-    """A gradient as a tensor with memory of its own; a rule may hand one array to many inputs."""
+def owned(grad: Value) -> Tensor:
+    """A gradient as a tensor with memory of its own."""
     if isinstance(grad, Tensor):
-        with set_grad_enabled(True):
+        with enable_grad():
             return apply(clone, grad)
-    if not isinstance(grad, np.ndarray):
-        return wrap(fresh(np.array(grad)))
-    if grad.base is not None or id(grad) in taken or not grad.flags.c_contiguous:
-        grad = grad.copy()
-    taken.add(id(grad))
-    return wrap(fresh(grad))
+    return wrap(fresh(grad.copy() if isinstance(grad, ndarray) else np.array(grad)))
 
 
-def _deposit(grads: Gradients, create_graph: bool) -> None:
-    receivers = []
+def _backward(loss: Tensor, seed: Value, retain_graph: bool | None, create_graph: bool) -> None:
+    root = loss._current_node()
+    trail = mistakes.before_backward(root, loss._array)
+    grads = run_walk({root: seed}, retain_graph, create_graph, trail)
+    mistakes.after_backward(root, grads, trail, create_graph)
+
+    # Only now, when nothing can go wrong any more, does any `.grad` change.
+    # A rule's result needs no copy, unless it is a view or was handed to several inputs.
+    shared = len({id(seed), *map(id, grads.values())}) <= len(grads)
     for node, grad in grads.items():
         tensor = node.holder and node.holder()
-        if tensor is not None and tensor._requires_grad:
-            if tensor._node is not node:
-                raise RuntimeError(
-                    "A tensor's shape or dtype changed after the forward pass. Run that again."
-                )
-            receivers.append((tensor, grad))
-    taken: set[int] = set()
-    for tensor, grad in receivers:
+        if tensor is None or not tensor._requires_grad:
+            continue
         if tensor._grad is None:
-            tensor._grad = owned(grad, taken)
+            is_own = grad.__class__ is ndarray and grad.base is None and not shared
+            tensor._grad = wrap(grad) if is_own else owned(grad)
         elif create_graph:
-            with set_grad_enabled(True):
+            with enable_grad():
                 tensor._grad = tensor._grad + grad
         else:
             mistakes.check_accumulation(tensor._grad)
-            total = tensor._grad._array
-            quietly().run(np.add, total, grad, total)
-            note_write(total)
+            tensor._grad._array += grad
+            note_write(tensor._grad._array)

@@ -22,5 +22,5 @@ def values_of(nodes: list[Node]) -> dict[Node, Value]:
         if node.op and node.saved and node not in values:
             inputs = [values.get(x) if isinstance(x, Node) else x for x in node.inputs]
             if all(value is not None for value in inputs):
-                values[node] = np.asarray(node.op.forward(*inputs, **node.options))
+                values[node] = np.asarray(node.op(*inputs, **node.options))
     return values

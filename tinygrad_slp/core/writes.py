@@ -1,6 +1,7 @@
 """When each piece of memory was last written, so that backward never reads a changed value."""
 
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,6 +16,8 @@ IN_PLACE = "an in-place operation"
 # Keyed by the id of the owning array. An entry may outlive its array: whatever takes over the id
 # is younger than the entry, so it is never mistaken for overwritten.
 last_write: dict[int, tuple[int, str]] = {}
+# The last write of all. While it stays the same, there is no need to look anything up.
+latest = (0, IN_PLACE)
 
 
 def owner(array: Value) -> Value:
@@ -26,7 +29,15 @@ def owner(array: Value) -> Value:
 
 
 def note_write(array: Value, cause: str = IN_PLACE) -> None:
-    last_write[id(owner(array))] = (tick(), cause)
+    global latest
+    last_write[id(owner(array))] = latest = (tick(), cause)
+
+
+def note_writes(arrays: Iterable[Value], cause: str) -> None:
+    global latest
+    latest = write = (tick(), cause)
+    for array in arrays:
+        last_write[id(array if array.base is None else owner(array))] = write
 
 
 def written_since(array: Value, time: int) -> str | None:

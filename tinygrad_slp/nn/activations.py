@@ -5,7 +5,7 @@ from typing import Any
 from ..core.tensor import Tensor, apply
 from ..core.unsupported import checked_methods
 from ..ops import activations
-from . import functional as F
+from .functional import activations as F
 from .module import Module
 
 

@@ -8,8 +8,8 @@ from ..core import creation, dtypes
 from ..core.methods.shapes import sizes_from
 from ..core.tensor import Tensor, as_input
 from ..core.unsupported import checked_methods
-from . import functional as F
 from . import init
+from .functional import layers as F
 from .module import Module
 from .parameter import Parameter
 

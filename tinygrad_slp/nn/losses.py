@@ -4,15 +4,14 @@ from typing import Any
 
 from ..core.tensor import Tensor, as_input
 from ..core.unsupported import checked_methods
-from . import functional as F
-from .functional.losses import check_reduction
+from .functional import losses as F
 from .module import Module
 
 
 @checked_methods
 class _Loss(Module):
     def __init__(self, *, reduction: str = "mean") -> None:
-        check_reduction(reduction)
+        F.check_reduction(reduction)
         self.reduction = reduction
 
 

@@ -1,8 +1,9 @@
 """`Module`: a function that owns parameters, buffers and other modules."""
 
+import operator
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..core import dtypes, mistakes
 from ..core.methods.conversions import dtype_asked_for
@@ -36,8 +37,12 @@ class Module:
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no forward method. Write one.")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        # Calling a module calls its `forward`, with no Python frame in between.
+        __call__ = property(operator.attrgetter("forward"))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, (Parameter, Module)):
@@ -159,7 +164,10 @@ class Module:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         for parameter in self.parameters():
-            parameter._clear_grad(set_to_none)
+            if set_to_none:
+                parameter._grad = None
+            else:
+                parameter._zero_grad()
 
     def _state(self) -> dict[str, Tensor]:
         return {

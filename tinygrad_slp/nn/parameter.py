@@ -15,7 +15,7 @@ class Parameter(Tensor):
     @checked
     def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
         self._array = (data if isinstance(data, Tensor) else tensor(data))._array
-        self._node = self._grad = self._view = None
+        self._node = self._grad = self._view = self._stepped = None
         self._requires_grad = False
         self.requires_grad = requires_grad
 

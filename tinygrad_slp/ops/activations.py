@@ -1,21 +1,30 @@
 """The nonlinearities between layers."""
 
+from typing import Any
+
 import numpy as np
 
-from .op import Op, Value
+from .op import Op, Value, constant
 from .reductions import mean, peak, total
 from .selection import clamp_max, masked
 
+
+def _relu(x: Value) -> Value:
+    # NumPy's maximum is twice as quick against an array of zeros as against the number.
+    shape = x.shape if x.size <= 2**15 else x.shape[-1:] if x.shape[-1] <= 2**15 else ()
+    return np.maximum(x, constant(0, x.dtype, shape))
+
+
 sigmoid = Op(
     "sigmoid",
-    lambda x: 1 / (1 + np.exp(-x)),
+    lambda x: np.reciprocal(constant(1, x.dtype) + np.exp(-x)),
     lambda g, out, x: g * (out * (1 - out)),
     reads=["out"],
 )
 tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1 - out * out), reads=["out"])
 relu = Op(
     "relu",
-    lambda x: np.maximum(x, 0),
+    _relu,
     lambda g, out, x: masked(g, out > 0),
     reads=["out"],
     integers=True,
@@ -81,16 +90,19 @@ def moments(x: Value, axis: tuple[int, ...]) -> tuple[Value, Value, Value]:
     return centre, centred, mean(centred * centred, axis=axis, keepdims=True)
 
 
-def _standardize(x: Value, axis: tuple[int, ...], eps: float) -> Value:
+def _standardize(x: Value, axis: tuple[int, ...], eps: float) -> tuple[Value, ...]:
     _, centred, variance = moments(x, axis)
-    return centred / np.sqrt(variance + eps)
+    scale = 1 / np.sqrt(variance + eps)
+    return centred * scale, centred, scale
 
 
-def _standardize_rule(g: Value, out: Value, x: Value, axis: tuple[int, ...], eps: float) -> Value:
-    _, centred, variance = moments(x, axis)
-    variance = variance + eps
-    slope = mean(g * centred, axis=axis, keepdims=True) / variance
-    return (g - mean(g, axis=axis, keepdims=True) - centred * slope) / np.sqrt(variance)
+def _standardize_rule(
+    g: Value, out: Value, x: Value, centred: Value = None, scale: Value = None, **options: Any
+) -> Value:
+    if centred is None:
+        _, centred, scale = _standardize(x, **options)
+    slope = mean(g * centred, axis=options["axis"], keepdims=True) * (scale * scale)
+    return (g - mean(g, axis=options["axis"], keepdims=True) - centred * slope) * scale
 
 
 # Zero mean and unit variance: the heart of batch and layer normalization.

@@ -1,28 +1,41 @@
 """Losses that are one step of the graph, for speed or for numerical stability."""
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
-from .activations import log_softmax, sigmoid, softmax, softplus
-from .op import Op, Value
-from .reductions import total
+from .activations import sigmoid, softmax, softplus
+from .op import Op, Value, constant
+from .reductions import peak, total
 from .selection import clamp_max, clamp_min, masked
 
+# A dot product adds up in one long run, which loses precision beyond this length.
+_LONGEST_DOT = 4096
 
-def _mse(prediction: Value, target: Value) -> Value:
-    return np.add.reduce(np.square(prediction - target), None) / math.prod(prediction.shape)
+
+def _average(vector: Value) -> Value:
+    if 0 < vector.size <= _LONGEST_DOT and vector.itemsize > 2:
+        return vector.dot(constant(1, vector.dtype, vector.shape)) / vector.size
+    return np.mean(vector) if vector.size else np.sum(vector) / 0
 
 
-def _mse_slope(g: Value, a: Value, b: Value) -> Value:
-    return g * 2 / math.prod(a.shape) * (a - b)
+def _mse(prediction: Value, target: Value) -> tuple[Value, Value]:
+    error = prediction - target
+    return _average((error * error).ravel()), error
+
+
+def _mse_rule(g: Value, out: Value, prediction: Value, target: Value, error: Value = None) -> Value:
+    error = prediction - target if error is None else error
+    return g * 2 / math.prod(error.shape) * error
 
 
 mse_loss = Op(
     "mse_loss",
     _mse,
-    lambda g, out, prediction, target: _mse_slope(g, prediction, target),
-    lambda g, out, prediction, target: _mse_slope(g, target, prediction),
+    _mse_rule,
+    lambda g, out, prediction, target, error=None: -_mse_rule(g, out, prediction, target, error),
     reads=["prediction target", "prediction target"],
 )
 
@@ -40,7 +53,19 @@ smooth_l1 = Op(
     reads=["error"],
 )
 
-one_hot = Op("one_hot", lambda labels, n: labels[..., None] == np.arange(n), integers=True)
+
+@functools.lru_cache(maxsize=16)
+def _identity(n: int, dtype: np.dtype[Any]) -> Value:
+    return np.eye(n, dtype=dtype)
+
+
+def _one_hot(labels: Value, n: int, dtype: np.dtype[Any]) -> Value:
+    if n <= 128 and type(labels) is np.ndarray:
+        return _identity(n, dtype).take(labels, 0)
+    return (labels[..., None] == np.arange(n)).astype(dtype)
+
+
+one_hot = Op("one_hot", _one_hot, integers=True)
 
 
 def _chosen(labels: Value, x: Value, axis: int) -> Value:
@@ -59,15 +84,26 @@ pick = Op(
 )
 
 
-def _cross_entropy(logits: Value, labels: Value) -> Value:
-    rows, classes = logits.shape
-    chosen = masked.forward(log_softmax.forward(logits, (1,)), one_hot.forward(labels, classes))
-    return np.add.reduce(chosen, None) / -rows
+@functools.lru_cache(maxsize=16)
+def _row_starts(rows: int, classes: int) -> Value:
+    return np.arange(0, rows * classes, classes)
 
 
-def _cross_entropy_rule(g: Value, out: Value, logits: Value, labels: Value) -> Value:
+def _cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
     rows, classes = logits.shape
-    return g / rows * (softmax(logits, axis=(1,)) - one_hot(labels, n=classes))
+    shifted = logits - peak(logits, (1,))
+    weights = np.exp(shifted)
+    sums = weights.dot(constant(1, weights.dtype, (classes,)))
+    each = np.log(sums) - shifted.take(labels + _row_starts(rows, classes))
+    return _average(each), weights / sums[:, None]
+
+
+def _cross_entropy_rule(
+    g: Value, out: Value, logits: Value, labels: Value, p: Value = None
+) -> Value:
+    rows, classes = logits.shape
+    p = softmax(logits, axis=(1,)) if p is None else p
+    return g / rows * (p - one_hot(labels, n=classes, dtype=logits.dtype))
 
 
 # The mean over rows of -log softmax(logits)[label].

@@ -1,15 +1,19 @@
 """The record that describes one differentiable operation."""
 
 import contextvars
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 # What a rule is handed: an array, a tensor, a symbol or a recording array.
 Value = Any
 Rule = Callable[..., Value]
 Shape = tuple[int, ...]
+# The inputs that want a gradient; whether their rules read the output; the inputs that none reads.
+Plan = tuple[tuple[int, ...], bool, tuple[int, ...]]
 
 # `quietly().run(f, *args)` is np.errstate at a tenth of the cost. Overflow and log(0) give inf
 # without a NumPy warning, and backward() reports those that matter.
@@ -25,6 +29,8 @@ class Op:
 
     `reads` lists, for each rule, the parameters whose *values* it uses (by default, all). Only
     those are kept for backward; other inputs arrive as stand-ins with `shape`, `ndim` and `dtype`.
+    `forward` may return `(out, *spare)`: a first-order rule then gets the spare values after its
+    inputs, and every other reading recomputes them, so their parameters default to `None`.
     Integer inputs are cast to floats unless `integers` is set. `hint` ends a shape error.
     """
 
@@ -50,16 +56,39 @@ class Op:
             raise ValueError(f'{name} needs one string in reads for each rule, as ["b", "out a"].')
         else:
             self.reads = tuple(_slots(rule, names) for rule, names in zip(rules, reads))
+        self.numeric = tuple(position for position, rule in enumerate(rules) if rule)
+        self.has_masks = None in rules
+        self.plans: dict[int, Plan] = {}
+
+    def plan(self, key: int) -> Plan:
+        """`key` is, in binary, a 1 followed by a digit for each input: 1 if it is tracked."""
+        flags = bin(key)[3:]
+        if self.rules and len(flags) != len(self.rules):
+            raise TypeError(f"{self.name} has {len(self.rules)} rules, so give it as many inputs.")
+        tracked = tuple(i for i, rule in enumerate(self.rules) if rule and flags[i] == "1")
+        read = {slot for position in tracked for slot in self.reads[position]}
+        unread = tuple(i for i in range(len(flags)) if i + 1 not in read)
+        self.plans[key] = (tracked, 0 in read, unread)
+        return self.plans[key]
 
     def __call__(self, *inputs: Value, **options: Any) -> Value:
         """Run on arrays, unless an input (a tensor or a symbol) has its own way to apply ops."""
         for value in inputs:
-            if hasattr(value, "_apply"):
+            if type(value) is not ndarray and hasattr(value, "_apply"):
                 return value._apply(self, *inputs, **options)
-        return self.forward(*inputs, **options)
+        out = self.forward(*inputs, **options)
+        return out[0] if type(out) is tuple else out
 
     def __repr__(self) -> str:
         return f"Op({self.name!r})"
+
+
+@functools.lru_cache(maxsize=256)
+def constant(value: float, dtype: np.dtype[Any], shape: Shape = ()) -> Value:
+    """A shared, read-only array. NumPy takes one faster than it takes a Python number."""
+    array = np.full(shape, value, dtype)
+    array.flags.writeable = False
+    return array
 
 
 def _slots(rule: Rule | None, names: str) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .op import Op, Value
+from .reductions import total
 from .shapes import reshape
 
 
@@ -49,7 +50,7 @@ matmul: Op = Op(
 
 
 def _linear(x: Value, weight: Value, bias: Value) -> Value:
-    out = np.dot(x, weight.T)
+    out = x.dot(weight.T)
     out += bias
     return out
 
@@ -58,9 +59,9 @@ def _linear(x: Value, weight: Value, bias: Value) -> Value:
 linear = Op(
     "linear",
     _linear,
-    lambda g, out, x, weight, bias: np.dot(g, weight),
-    lambda g, out, x, weight, bias: np.dot(g.T, x),
-    lambda g, out, x, weight, bias: g,
+    lambda g, out, x, weight, bias: g.dot(weight),
+    lambda g, out, x, weight, bias: g.T.dot(x),
+    lambda g, out, x, weight, bias: total(g, axis=(0,), keepdims=False),
     reads=["weight", "x", ""],
     hint="The bias needs one element for each row of the weight.",
 )

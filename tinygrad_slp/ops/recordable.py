@@ -1,101 +1,113 @@
 """The few steps of a training run that NumPy's dispatch cannot show to a recorder.
 
-Normally each is an ordinary function. While `tg.compile` records on this thread, the recorder's
-method of the same name runs instead.
+While `tg.compile` records on this thread, each hands its work to the recorder.
 """
 
-import functools
+import math
+import operator
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from .op import Value
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 class _Listener(threading.local):
-    recorder: Any = None
+    def __init__(self) -> None:
+        self.recorder: Any = None
 
 
 listener = _Listener()
 
-
-def recordable(function: F) -> F:
-    @functools.wraps(function)
-    def dispatch(*args: Any) -> Any:
-        if listener.recorder is None:
-            return function(*args)
-        return getattr(listener.recorder, function.__name__)(*args)
-
-    return cast(F, dispatch)
+_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+_UNSIGNED = np.dtype("u8")
+_flattened = operator.methodcaller("ravel")
 
 
-@recordable
 def fresh(array: Value) -> Value:
     """Announce an array that was made from nothing and may be written to later."""
-    return array
+    return listener.recorder.fresh(array) if listener.recorder else array
 
 
-@recordable
-def holds(condition: Value) -> bool:
-    """Whether every element is true: the only way in which the library branches on values.
+def holds(condition: Value) -> Any:
+    """Whether every element is true. The library branches on values only here and in the next two.
 
     A replay assumes `True` and checks it, so the `False` branch must be right for any values.
     """
-    if isinstance(condition, np.ndarray):
-        return bool(np.count_nonzero(condition) == condition.size)
-    return bool(condition)
+    if listener.recorder:
+        return listener.recorder.holds(condition)
+    if type(condition) is np.ndarray:
+        return np.count_nonzero(condition) == condition.size
+    return condition
 
 
-@recordable
+def in_range(labels: Value, count: int) -> Any:
+    """Whether all these int64 labels are from 0 to count - 1."""
+    if listener.recorder:
+        return holds((labels >= 0) & (labels < count))
+    unsigned = labels.view(_UNSIGNED)  # A negative label becomes a huge one.
+    return not labels.size or unsigned.item(unsigned.argmax()) < count
+
+
+def surely_finite(arrays: Iterable[Value]) -> Any:
+    """Whether the squares have a finite sum: one quick pass, which huge values fail too."""
+    vectors = list(map(_flattened, arrays))
+    if listener.recorder:
+        return holds(sum(np.dot(vector, vector) for vector in vectors) < math.inf)
+    return sum(map(np.ndarray.dot, vectors, vectors)) < math.inf
+
+
 def number(scalar: Value) -> Value:
     """A 0-d array as a Python float, which is quick and never widens float32."""
-    return float(scalar)
+    return listener.recorder.number(scalar) if listener.recorder else float(scalar)
 
 
-@recordable
-def varying(settings: Mapping[str, Any], key: str) -> Value:
-    """Read a number that may change on every step, such as the learning rate."""
-    return float(settings[key])
+def rate(group: Mapping[str, Any]) -> Value:
+    """Read a learning rate, which may change on every step."""
+    lr = float(group["lr"]) if not listener.recorder else listener.recorder.rate(group)
+    if type(lr) is float and not 0 <= lr < math.inf:
+        raise ValueError(f"The learning rate is {lr}. Set it to a number such as 0.01.")
+    return lr
 
 
-@recordable
 def draw(generator: Any, method: str, *args: Any) -> Value:
     """Call a method of a NumPy random generator."""
+    if listener.recorder:
+        return listener.recorder.draw(generator, method, *args)
     return getattr(generator, method)(*args)
 
 
-@recordable
-def select(values: Value, mask: Value, out: Value = None) -> Value:
+def select(values: Value, mask: Value) -> Value:
     """`np.where(mask, values, 0)`, several times faster.
 
     Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
     """
+    if listener.recorder:
+        return listener.recorder.select(values, mask)
     values = np.asarray(values)
-    bits = _INTEGER_OF_SIZE[values.itemsize]
-    chosen = np.multiply(values.view(bits), mask, None if out is None else out.view(bits))
-    return chosen.view(values.dtype)
+    return (values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask).view(values.dtype)
 
 
-_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
-
-
-@recordable
-def flush(array: Value, floor: Value, due: Value) -> None:
+def flush(arrays: Iterable[Value], floor: float, due: Value) -> None:
     """If `due`, zero the elements that are smaller than `floor`."""
-    if due:
-        select(array, ~(np.abs(array) < floor), array)
+    if listener.recorder:
+        listener.recorder.flush(arrays, floor, due)
+    elif due:
+        for array in arrays:
+            array *= ~(np.abs(array) < floor)
 
 
-@recordable
 def plain_only(reason: str, just_now: bool = False) -> None:
     """Declare that what follows cannot be replayed: ever, or only on this call."""
+    if listener.recorder:
+        listener.recorder.refuse(reason, just_now)
 
 
-@recordable
 def finally_call(owner: Any, method: str) -> None:
     """Call a method that only changes settings for the next step. A replay does so at its end."""
-    getattr(owner, method)()
+    if listener.recorder:
+        listener.recorder.finally_call(owner, method)
+    else:
+        getattr(owner, method)()

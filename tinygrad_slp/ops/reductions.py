@@ -1,13 +1,12 @@
 """Ops that combine the elements along some axes. `axis` is a sorted tuple of positions."""
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from .indexing import index
-from .op import Op, Shape, Value
+from .op import Op, Shape, Value, constant
 from .selection import masked
 from .shapes import broadcast, reshape
 
@@ -17,18 +16,14 @@ Axes = tuple[int, ...]
 _LONGEST_BLAS_SUM = 4096
 
 
-@functools.lru_cache(maxsize=64)
-def _ones(shape: Shape, dtype: np.dtype[np.generic]) -> Value:
-    return np.ones(shape, dtype)
-
-
 def _total(x: Value, axis: Axes, keepdims: Any) -> Value:
-    if len(axis) == 1 and x.ndim == 2 and x.dtype.char in "fd":
-        length = x.shape[axis[0]]
-        if length <= _LONGEST_BLAS_SUM and axis[0] == 0:
-            return np.dot(_ones((1, length) if keepdims else (length,), x.dtype), x)
-        if length <= _LONGEST_BLAS_SUM:
-            return np.dot(x, _ones((length, 1) if keepdims else (length,), x.dtype))
+    if x.ndim == 2 and x.dtype.char in "fd":
+        rows, columns = x.shape
+        if axis == (0,) and rows <= _LONGEST_BLAS_SUM:
+            sums = x.T.dot(constant(1, x.dtype, (rows,)))
+            return sums[None] if keepdims else sums
+        if axis == (1,) and columns <= _LONGEST_BLAS_SUM:
+            return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
     return np.add.reduce(x, axis, keepdims=keepdims)
 
 

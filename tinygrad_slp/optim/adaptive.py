@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.unsupported import checked_methods
-from ..ops.op import Value
+from ..ops.op import Value, constant
 from ..ops.recordable import number
 from .bundle import Bundle
 from .optimizer import Group, Optimizer
@@ -16,8 +16,8 @@ from .optimizer import Group, Optimizer
 
 def _blend(average: Value, latest: Value, decay: float, scratch: Value) -> None:
     """Move an exponential average towards its latest value."""
-    np.multiply(latest, 1 - decay, scratch)
-    average *= decay
+    np.multiply(latest, constant(1 - decay, latest.dtype), scratch)
+    average *= constant(decay, latest.dtype)
     average += scratch
 
 
@@ -52,7 +52,7 @@ class Adam(Optimizer):
         rate, eps = lr * square_warmth / warmth, float(group["eps"]) * square_warmth
 
         mean, square = bundle.arrays["exp_avg"], bundle.arrays["exp_avg_sq"]
-        change = np.square(grad)
+        change = np.square(grad, bundle.scratch)
         _blend(square, change, beta2, change)
         _blend(mean, grad, beta1, change)
         if group["amsgrad"]:
@@ -116,7 +116,7 @@ class RMSprop(Optimizer):
 
     def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
         square, alpha = bundle.arrays["square_avg"], float(group["alpha"])
-        change = np.square(grad)
+        change = np.square(grad, bundle.scratch)
         _blend(square, change, alpha, change)
         if group["centered"]:
             mean = bundle.arrays["grad_avg"]

@@ -1,5 +1,6 @@
 """Updating several small parameters as one vector, since each NumPy call has a fixed cost."""
 
+import operator
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -16,6 +17,8 @@ State = dict[Tensor, Mapping[str, Any]]
 _SMALL = 8192
 _FLUSH_PERIOD = 128
 
+_gradient_of = operator.attrgetter("_grad._array")
+
 
 class Bundle:
     """Parameters with one dtype and one step count, and their optimizer state as flat arrays."""
@@ -24,43 +27,49 @@ class Bundle:
         self.params = params
         self.dtype = params[0].dtype
         stops = np.cumsum([param.numel() for param in params]).tolist()
-        self.spans = [slice(start, stop) for start, stop in zip([0, *stops], stops)]
+        spans = [slice(start, stop) for start, stop in zip([0, *stops], stops)]
         self.arrays = {name: np.zeros(stops[-1], self.dtype) for name in names}
         self.steps = np.array(_steps_taken(params[0], state))
         # Averages decay into subnormal numbers, which are slow on many CPUs. Above this floor
         # they stay normal for a whole period. float16 has too little range to give any away.
         self.floor = float(np.finfo(self.dtype).tiny) * (1e8 if self.dtype.itemsize > 2 else 0)
-        self.entries = []
-        for param, span in zip(params, self.spans):
+        # Several parameters share two vectors, so that each one's part is cut out only once.
+        self.grad: Value = None
+        self.scratch: Value = None
+        if len(params) > 1:
+            self.grad, self.scratch = (np.zeros(stops[-1], self.dtype) for _ in range(2))
+            self.grad_parts, self.scratch_parts = (
+                [vector[span].reshape(param.shape) for param, span in zip(params, spans)]
+                for vector in (self.grad, self.scratch)
+            )
+        for param, span in zip(params, spans):
             entry = {name: wrap(x[span].reshape(param.shape)) for name, x in self.arrays.items()}
             earlier = state.get(param, {})
             for name in entry.keys() & earlier.keys():
                 entry[name].copy_(earlier[name])
             # Read-only, as a replaced value would come loose from the flat array.
-            self.entries.append(MappingProxyType({"step": wrap(self.steps), **entry}))
-        if names:
-            state.update(zip(params, self.entries))
+            if names:
+                state[param] = MappingProxyType({"step": wrap(self.steps), **entry})
 
-    def is_current(self, state: State) -> bool:
-        for param, entry in zip(self.params, self.entries):
-            if param._array.dtype != self.dtype or (self.arrays and state.get(param) is not entry):
-                return False
-        return True
-
-    def begin_step(self) -> None:
+    def begin_step(self) -> Value:
+        """Count the step, and return the gradients as one vector."""
         if self.arrays:
-            self.steps[...] = steps = number(self.steps) + 1
-            due = steps % _FLUSH_PERIOD == 0
-            for array in self.arrays.values():
-                flush(array, self.floor, due)
+            self.steps[()] = steps = number(self.steps) + 1
+            flush(self.arrays.values(), self.floor, steps % _FLUSH_PERIOD == 0)
+        if self.grad is None:
+            return self.params[0]._grad._array.ravel()
+        for part, grad in zip(self.grad_parts, map(_gradient_of, self.params)):
+            part[...] = grad
+        return self.grad
 
-    def joined(self, arrays: list[Value]) -> Value:
-        return arrays[0].reshape(-1) if len(arrays) == 1 else np.concatenate(arrays, None)
+    def subtract(self, change: Value, weights: list[Value]) -> None:
+        parts = [change.reshape(weights[0].shape)] if self.scratch is None else self.scratch_parts
+        for values, part in zip(weights, parts):
+            values -= part
 
-    def subtract(self, change: Value) -> None:
-        for param, span in zip(self.params, self.spans):
-            values = param._array
-            values -= change[span].reshape(values.shape)
+
+def joined(arrays: list[Value]) -> Value:
+    return arrays[0].ravel() if len(arrays) == 1 else np.concatenate(arrays, None)
 
 
 def _steps_taken(param: Tensor, state: State) -> float:

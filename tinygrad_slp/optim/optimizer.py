@@ -1,6 +1,5 @@
 """What all optimizers share: their parameters and settings, and the loop that updates them."""
 
-import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,13 +9,15 @@ from ..core import mistakes
 from ..core.grad_mode import enable_grad
 from ..core.tensor import Tensor
 from ..core.unsupported import checked_methods
-from ..core.writes import BY_OPTIMIZER, note_write, tick
+from ..core.writes import BY_OPTIMIZER, note_writes, tick
 from ..ops.op import Value, quietly
-from ..ops.recordable import holds, plain_only, varying
-from .bundle import Bundle, bundled
+from ..ops.recordable import plain_only, rate
+from .bundle import Bundle, bundled, joined
 from .settings import Group, checked_group, packed_state, unpacked_state
 
 __all__ = ["Group", "Optimizer"]
+
+_grad_of, _array_of, _dtype_of = map(operator.attrgetter, ("_grad", "_array", "_array.dtype"))
 
 
 @checked_methods
@@ -41,7 +42,7 @@ class Optimizer:
             )
 
     def _start(self) -> None:
-        self._plans: dict[int, tuple[list[Tensor], tuple[str, ...], list[Bundle]]] = {}
+        self._plans: dict[int, tuple[list[Any], list[Bundle]]] = {}
         self._made_at, self._has_stepped, self._stepped = tick(), False, (object(), False)
         mistakes.note_optimizer(self)
 
@@ -51,56 +52,61 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         for group in self.param_groups:
             for param in group["params"]:
-                param._clear_grad(set_to_none)
+                if set_to_none:
+                    param._grad = None
+                else:
+                    param._zero_grad()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move every parameter that has a gradient. A closure is called first, for the loss."""
         loss = None if closure is None else enable_grad()(closure)()
-        work, moving = [], []
+        work, grads = [], []
         for position, group in enumerate(self.param_groups):
-            lr = varying(group, "lr")
-            if not holds((lr >= 0) & (lr < math.inf)):
-                raise ValueError(f"The learning rate is {lr}. Set it to a number such as 0.01.")
-            params = [param for param in group["params"] if param._grad is not None]
-            work += [(group, lr, bundle) for bundle in self._bundles(position, group, params)]
-            moving += params
-        mistakes.check_step(self, moving)
+            lr = rate(group)
+            for bundle in self._bundles(position, group):
+                work.append((group, lr, bundle))
+                grads += map(_grad_of, bundle.params)
+        mistakes.check_step(self, grads)
         for group, lr, bundle in work:
             quietly().run(self._update, group, lr, bundle)
-        for param in moving:
-            note_write(param._array, BY_OPTIMIZER)
         return loss
 
     def _update(self, group: Group, lr: float, bundle: Bundle) -> None:
-        bundle.begin_step()
-        grad = bundle.joined([param._grad._array for param in bundle.params])
+        weights = list(map(_array_of, bundle.params))
+        grad = bundle.begin_step()
         if group["maximize"]:
             grad = -grad
         decay = float(group["weight_decay"])
-        weights = bundle.joined([param._array for param in bundle.params]) if decay else 0
         if decay and self._decays_gradient:
-            grad = grad + decay * weights
+            grad = grad + decay * joined(weights)
         change = self._change(group, lr, grad, bundle)
         if decay and not self._decays_gradient:
-            change += lr * decay * weights
-        bundle.subtract(change)
+            change += lr * decay * joined(weights)
+        bundle.subtract(change, weights)
+        note_writes(weights, BY_OPTIMIZER)
 
     def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
-        """A new array with what to subtract from the parameters."""
+        """What to subtract from the parameters, written into `bundle.scratch` unless it is None."""
         raise NotImplementedError
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
         """The arrays that `_change` finds in `bundle.arrays`. They start at zero."""
         raise NotImplementedError(f"{type(self).__name__} has no step method. Write one.")
 
-    def _bundles(self, position: int, group: Group, params: list[Tensor]) -> list[Bundle]:
+    def _bundles(self, position: int, group: Group) -> list[Bundle]:
+        """The group's parameters that have a gradient, bundled anew only if something changed."""
+        params = [param for param in group["params"] if param._grad is not None]
         names = self._state_names(group)
-        before, names_before, bundles = self._plans.get(position, ((), (), []))
-        same = len(params) == len(before) and all(map(operator.is_, params, before))
-        if not (same and names == names_before and all(b.is_current(self.state) for b in bundles)):
+        facts = [*params, *map(_dtype_of, params), *names]
+        if names:
+            facts += map(self.state.get, params)
+        before, bundles = self._plans.get(position) or ([None], [])
+        if len(facts) != len(before) or not all(map(operator.is_, facts, before)):
             plain_only("the optimizer's state is not set up yet", True)
             bundles = bundled(params, names, self.state)
-            self._plans[position] = (params, names, bundles)
+            if names:
+                facts[len(facts) - len(params) :] = map(self.state.get, params)
+            self._plans[position] = (facts, bundles)
         return bundles
 
     def state_dict(self) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..core.unsupported import checked_methods
 from ..ops.op import Value
 from ..ops.recordable import number
@@ -45,4 +47,4 @@ class SGD(Optimizer):
             else:
                 velocity += grad
             grad = grad + momentum * velocity if group["nesterov"] else velocity
-        return lr * grad
+        return np.multiply(grad, lr, bundle.scratch)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from ...ops import activations, elementwise, numpy_names, products, selection
+from .. import mistakes
 from ..unsupported import checked_methods
 from .state import State
 
@@ -20,7 +21,7 @@ class Arithmetic(State):
         return self._apply(elementwise.add, other, self)
 
     def __sub__(self, other: Any) -> Self:
-        return self._apply(elementwise.sub, self, other)
+        return mistakes.note_difference(self._apply(elementwise.sub, self, other), self, other)
 
     def __rsub__(self, other: Any) -> Self:
         return self._apply(elementwise.sub, other, self)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ops import numpy_names
 from ...ops.op import Value
-from .. import dtypes
+from .. import dtypes, mistakes
 from ..grad_mode import mode
 from ..intake import TrackedError
 from ..unsupported import check_device, checked_methods, device
@@ -173,7 +173,7 @@ class Conversions(InPlace):
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         array, self._requires_grad, self._grad, name, own = state
         self._array = array.view(dtypes.as_dtype(array.dtype.name))
-        self._node = self._view = None
+        self._node = self._view = self._stepped = None
         vars(self).update(own)
         if name:
             self._current_node().name = name
@@ -193,7 +193,8 @@ class Conversions(InPlace):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         is_plain_call = method == "__call__" and not kwargs
         if is_plain_call and ufunc in numpy_names.UFUNCS:
-            return self._apply(numpy_names.UFUNCS[ufunc], *inputs)
+            result = self._apply(numpy_names.UFUNCS[ufunc], *inputs)
+            return mistakes.note_difference(result, *inputs) if ufunc is np.subtract else result
         result = self._in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, kwargs)
         return self._wrap(np.asarray(result)) if is_plain_call and ufunc.nout == 1 else result
 

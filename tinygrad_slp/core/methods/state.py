@@ -12,7 +12,16 @@ from ..unsupported import checked_methods, unknown_name
 
 @checked_methods
 class State:
-    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_node", "_requires_grad", "_view")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_array",
+        "_grad",
+        "_node",
+        "_requires_grad",
+        "_stepped",
+        "_view",
+    )
 
     _array: Value
     _node: Node | None
@@ -20,7 +29,7 @@ class State:
     _grad: Any
     _view: tuple[Any, Node | None] | None  # A view's base, and the base's node when last seen.
     _origins: tuple[weakref.ref[Any], ...] = ()  # What this is a copy of, to borrow its name.
-    _stepped: tuple[object, bool] | None = None  # See mistakes.check_accumulation.
+    _stepped: tuple[object, bool] | None  # See mistakes.check_accumulation.
     _taken_at = 0  # When state_dict() made this tensor.
     _lent = False  # This gradient's memory belongs to a compiled step, which will reuse it.
 
@@ -60,6 +69,10 @@ class State:
     @property
     def ndim(self) -> int:
         return self._array.ndim  # type: ignore[no-any-return]
+
+    @property
+    def nbytes(self) -> int:
+        return self._array.nbytes  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> dtypes.DType:
@@ -121,10 +134,8 @@ class State:
             value = value._cast(self.dtype)
         self._grad = value
 
-    def _clear_grad(self, set_to_none: bool) -> None:
-        if set_to_none:
-            self._grad = None
-        elif self._grad is not None:
+    def _zero_grad(self) -> None:
+        if self._grad is not None:
             self._grad = (self._grad.detach() if self._grad._requires_grad else self._grad).zero_()
             self._grad._stepped = None
 
@@ -147,6 +158,10 @@ class State:
         if (array.shape, array.dtype) != (self.shape, self.dtype):
             grad = self._grad
             fits = grad is not None and grad.shape == array.shape
-            self._node, self._grad = None, grad._cast(array.dtype) if fits else None
+            self._grad = grad._cast(array.dtype) if fits else None
+            if self._node and not self._node.op and array.shape == self.shape:
+                self._node.dtype = array.dtype
+            elif self._node:
+                self._node.holder = self._node = None
         self._array = array if isinstance(value, State) else array.copy()
         self._view = None

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core.tensor import Tensor, apply, as_input
-from ...core.unsupported import checked
 from ...ops import activations
 
 
@@ -15,28 +14,23 @@ def maybe_in_place(function: Callable[[Tensor], Tensor], input: Any, inplace: bo
     return function(as_input(input))
 
 
-@checked
 def relu(input: Any, inplace: bool = False) -> Tensor:
     return maybe_in_place(Tensor.relu, input, inplace)
 
 
-@checked
 def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     slope = float(negative_slope)
     return maybe_in_place(lambda x: apply(activations.leaky_relu, x, slope=slope), input, inplace)
 
 
-@checked
 def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return maybe_in_place(lambda x: apply(activations.elu, x, alpha=float(alpha)), input, inplace)
 
 
-@checked
 def silu(input: Any, inplace: bool = False) -> Tensor:
     return maybe_in_place(activations.silu, input, inplace)
 
 
-@checked
 def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     x = as_input(input)
     scaled = x if beta == 1 else x * beta
@@ -44,7 +38,6 @@ def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     return (smooth if beta == 1 else smooth / beta).where(scaled <= threshold, x)
 
 
-@checked
 def logsigmoid(input: Any) -> Tensor:
     return -apply(activations.softplus, -as_input(input))
 
@@ -54,13 +47,11 @@ def _class_dim(x: Tensor, dim: int | None) -> int:
     return dim if dim is not None else 0 if x.ndim in (0, 1, 3) else 1
 
 
-@checked
 def softmax(input: Any, dim: int | None = None) -> Tensor:
     x = as_input(input)
     return x.softmax(_class_dim(x, dim))
 
 
-@checked
 def log_softmax(input: Any, dim: int | None = None) -> Tensor:
     x = as_input(input)
     return x.log_softmax(_class_dim(x, dim))

@@ -9,31 +9,29 @@ import numpy as np
 from ...core import dtypes, sampling
 from ...core.methods.shapes import sizes_from
 from ...core.tensor import Tensor, apply, as_input, wrap
-from ...core.unsupported import checked
 from ...ops import activations, losses, products
 from ...ops.op import Value, quietly
-from ...ops.recordable import holds
+from ...ops.recordable import in_range
 from .activations import maybe_in_place
 
 
-@checked
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    x, weight = as_input(input), as_input(weight)
-    rows, matrix = x._array, weight._array
+    x = input if isinstance(input, Tensor) else as_input(input)
+    rows, matrix = x._array, (weight if isinstance(weight, Tensor) else as_input(weight))._array
+    if rows.dtype is not matrix.dtype and matrix.dtype.kind == "f":
+        x = x._cast(matrix.dtype)
+    if rows.ndim == matrix.ndim == 2 and rows.shape[1] == matrix.shape[1] and bias is not None:
+        return apply(products.linear, x, weight, bias)
     if not rows.ndim or not matrix.ndim or rows.shape[-1] != matrix.shape[-1]:
         raise ValueError(
             f"linear got an input of shape {rows.shape} for a weight of shape {matrix.shape}. The "
             "input's last size must be the layer's in_features: reshape it to (rows, features), "
             "or change the layer."
         )
-    if rows.dtype is not matrix.dtype and matrix.dtype.kind == "f":
-        x = x._cast(matrix.dtype)
     if bias is None or matrix.ndim != 2:
-        return _affine(x @ weight.T, None, bias)
-    if rows.ndim == 2:
-        return apply(products.linear, x, weight, bias)
+        return _affine(x @ as_input(weight).T, None, bias)
     flat = x.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
-    return apply(products.linear, flat, weight, bias).reshape(*rows.shape[:-1], len(weight))
+    return linear(flat, weight, bias).reshape(*rows.shape[:-1], len(matrix))
 
 
 def check_probability(name: str, p: float) -> None:
@@ -41,7 +39,6 @@ def check_probability(name: str, p: float) -> None:
         raise ValueError(f"{name} must be between 0 and 1, not {p}.")
 
 
-@checked
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     check_probability("dropout's p", p)
     if not training or p == 0:
@@ -65,7 +62,6 @@ def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
     return x if bias is None else x + bias
 
 
-@checked
 def batch_norm(
     input: Any,
     running_mean: Tensor | None,
@@ -105,7 +101,6 @@ def batch_norm(
     return _affine(out, weight, bias)
 
 
-@checked
 def layer_norm(
     input: Any,
     normalized_shape: int | Sequence[int],
@@ -127,10 +122,6 @@ def integers(name: str, data: Any) -> Tensor:
     return labels._cast(dtypes.int64)
 
 
-def in_range(labels: Value, count: int) -> bool:
-    return holds((labels >= 0) & (labels < count))
-
-
 def check_range(name: str, labels: Value, count: int) -> None:
     if not in_range(labels, count):
         wrong = labels.min() if labels.min() < 0 else labels.max()
@@ -140,7 +131,6 @@ def check_range(name: str, labels: Value, count: int) -> None:
         )
 
 
-@checked
 def embedding(input: Any, weight: Tensor, padding_idx: int | None = None) -> Tensor:
     labels = integers("embedding", input)
     check_range("embedding", labels._array, len(weight))
@@ -150,15 +140,13 @@ def embedding(input: Any, weight: Tensor, padding_idx: int | None = None) -> Ten
     return rows.where((labels != padding_idx % len(weight)).unsqueeze(-1), rows.detach())
 
 
-@checked
 def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
     labels = integers("one_hot", tensor)
     count = int(labels.max()) + 1 if num_classes == -1 else num_classes
     check_range("one_hot", labels._array, count)
-    return apply(losses.one_hot, labels, n=count).long()
+    return apply(losses.one_hot, labels, n=count, dtype=dtypes.int64)
 
 
-@checked
 def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
     x = as_input(input)
     return x / x.norm(p, dim, True).clamp(min=eps)

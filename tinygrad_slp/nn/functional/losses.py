@@ -7,10 +7,9 @@ import numpy as np
 
 from ...core import dtypes, mistakes
 from ...core.tensor import Tensor, apply, as_input
-from ...core.unsupported import checked
 from ...ops import activations, losses
-from ...ops.recordable import holds
-from .layers import check_probability, check_range, in_range, integers
+from ...ops.recordable import holds, in_range
+from .layers import check_probability, check_range, integers
 
 
 def check_reduction(reduction: str) -> None:
@@ -24,15 +23,17 @@ def _reduced(each: Tensor, reduction: str) -> Tensor:
 
 
 def _floats(data: Any) -> Tensor:
-    x = as_input(data)
+    x = data if isinstance(data, Tensor) else as_input(data)
     return x if x._array.dtype.kind == "f" else x._cast(dtypes.get_default_dtype())
 
 
 def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
-    prediction = _floats(input)
-    target = as_input(target)._cast(prediction._array.dtype)
-    shapes = (prediction._array.shape, target._array.shape)
-    if shapes[0] != shapes[1]:
+    prediction, target = _floats(input), as_input(target)
+    ours, theirs = prediction._array, target._array
+    if theirs.dtype is not ours.dtype:
+        target = target._cast(ours.dtype)
+    if ours.shape != theirs.shape:
+        shapes = (ours.shape, theirs.shape)
         got = f"{name} got a prediction of shape {shapes[0]} and a target of shape {shapes[1]}"
         sizes = [math.prod(shape) for shape in shapes]
         fix = "Give the model one output for each column of the target."
@@ -49,7 +50,6 @@ def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[
     return prediction, target
 
 
-@checked
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
     prediction, target = _pair("mse_loss", input, target)
     if weight is None and reduction == "mean" and prediction._array.shape == target._array.shape:
@@ -57,7 +57,6 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = 
     return _weighted((prediction - target).square(), weight, reduction)
 
 
-@checked
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
     prediction, target = _pair("l1_loss", input, target)
     return _weighted((prediction - target).abs(), weight, reduction)
@@ -79,14 +78,12 @@ def _huber(name: str, input: Any, target: Any, width: float) -> Tensor:
     return apply(losses.smooth_l1, error, beta=float(width)) if width else error.abs()
 
 
-@checked
 def smooth_l1_loss(
     input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
     return _reduced(_huber("smooth_l1_loss", input, target, beta), reduction)
 
 
-@checked
 def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
     return _reduced(_huber("huber_loss", input, target, delta) * delta, reduction)
 
@@ -100,7 +97,6 @@ def _factor(weight: Any, each: Tensor) -> Tensor:
     return factor
 
 
-@checked
 def binary_cross_entropy(
     input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -118,7 +114,6 @@ def binary_cross_entropy(
     return _reduced(each if weight is None else each * _factor(weight, each), reduction)
 
 
-@checked
 def binary_cross_entropy_with_logits(
     input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
 ) -> Tensor:
@@ -178,7 +173,6 @@ def _negative_log_likelihood(
     return each.sum() / shares.sum() if reduction == "mean" else _reduced(each, reduction)
 
 
-@checked
 def nll_loss(
     input: Any,
     target: Any,
@@ -192,7 +186,6 @@ def nll_loss(
     return _negative_log_likelihood("nll_loss", log_p, labels, weight, ignore_index, reduction)
 
 
-@checked
 def cross_entropy(
     input: Any,
     target: Any,
@@ -204,15 +197,20 @@ def cross_entropy(
 ) -> Tensor:
     """`input` holds logits; `target` holds class numbers, or probabilities in the same shape."""
     logits, target, name = _floats(input), as_input(target), "cross_entropy"
-    axis, shape = _class_axis(name, logits), logits._array.shape
+    shape, labels = logits._array.shape, target._array
+    axis = 1 if len(shape) > 1 else _class_axis(name, logits)
+    mistakes.check_logits(logits._node, axis)
+    is_plain = weight is None and reduction == "mean" and not label_smoothing and ignore_index < 0
+    is_table = labels.dtype is dtypes.int64 and len(shape) == 2 and labels.shape == shape[:1]
+    if is_plain and is_table and shape[1] > 1 and in_range(labels, shape[1]):
+        return apply(losses.cross_entropy, logits, target)
     if shape[axis] == 1 and math.prod(shape) > 1:
         raise ValueError(
             f"cross_entropy got logits of shape {shape}: with one class the loss is always 0. "
             "Use BCEWithLogitsLoss, or give the model two outputs."
         )
     check_probability("label_smoothing", label_smoothing)
-    mistakes.check_logits(logits._node, axis)
-    if target._array.shape == shape and (target._array.dtype.kind == "f" or shape != (1,)):
+    if labels.shape == shape and (labels.dtype.kind == "f" or shape != (1,)):
         shares = target._cast(logits.dtype)
         if label_smoothing:
             shares = shares * (1 - label_smoothing) + label_smoothing / shape[axis]
@@ -220,9 +218,6 @@ def cross_entropy(
             shares = shares * _class_weights(weight, logits, axis)
         return _reduced(-(logits.log_softmax(axis) * shares).sum(axis), reduction)
     labels = _labels(name, logits, target, axis)
-    is_plain = len(shape) == 2 and weight is None and reduction == "mean" and not label_smoothing
-    if is_plain and ignore_index < 0 and in_range(labels._array, shape[1]):
-        return apply(losses.cross_entropy, logits, labels)
     return _negative_log_likelihood(
         name, logits.log_softmax(axis), labels, weight, ignore_index, reduction, label_smoothing
     )
