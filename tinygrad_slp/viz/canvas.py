@@ -1,6 +1,6 @@
 """Where every picture starts: a figure to draw on, and text that stays text."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def panel(ax: "Axes | None", size: tuple[float, float]) -> tuple["Figure", "Axes
             f"ax is one matplotlib Axes, not a {type(ax).__name__}. "
             "Use `figure, ax = plt.subplots()`, or pick one panel, as in ax=axes[0]."
         )
-    return cast("Figure", ax.figure.figure), ax
+    return ax.figure.figure, ax
 
 
 def literal(text: object) -> str:
