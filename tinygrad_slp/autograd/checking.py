@@ -7,84 +7,143 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import dtypes
 from ..core.functions import cat
 from ..core.grad_mode import enable_grad
 from ..core.graph import history
 from ..core.sampling import default_generator
 from ..core.tensor import Tensor, as_input, wrap
 from ..core.unsupported import checked
+from ..core.values import values_of
 from ..ops.op import Value
-from .differences import refuted_slopes
+from .differences import AGREEMENT, Slopes
 from .functional import pull_back
 
 # Up to this many outputs are checked one by one; more, through a few random mixtures.
 _MOST_OUTPUTS = 256
 _MIXTURES = 8
+_MOST_ELEMENTS = 1000  # Of a larger input, this many are drawn.
 
 
 class _Problem(NamedTuple):
     run: Callable[[], Tensor]  # All the outputs, as one vector.
     variables: dict[str, Tensor]
+    eps: float | None
+    atol: float
+    rtol: float
 
 
-@checked
 @enable_grad()
-def gradcheck(fn: Callable[..., Any], inputs: Any, order: int = 1) -> bool:
+@checked
+def gradcheck(
+    fn: Callable[..., Any],
+    inputs: Any,
+    order: int = 1,
+    *,
+    eps: float | None = None,
+    atol: float = 0.0,
+    rtol: float = AGREEMENT,
+    raise_exception: bool = True,
+) -> bool:
     """Return True if the derivatives of a function or module are right up to `order`.
 
     Otherwise raise an AssertionError. It works on float64 copies. It checks a module's parameters
-    and the inputs that require grad or, if none does, all the float inputs.
+    and the inputs that require grad or, if none does, all the float inputs. `eps` is the first step
+    to try, and a difference within `atol + rtol * |gradient|` is let pass.
     """
     if not isinstance(order, int) or order < 1:
         raise ValueError(f"order is 1 for gradients, 2 for second derivatives; not {order!r}.")
+    if not (atol >= 0 and rtol >= 0 and (eps is None or eps > 0)):
+        raise ValueError("eps must be above 0, and atol and rtol at least 0. Or leave them out.")
     generator = default_generator()
-    state = generator.get_state()
-    call, variables = _on_copies(fn, inputs)
+    state, default_dtype = generator.get_state(), dtypes.get_default_dtype()
+    given = list(inputs) if isinstance(inputs, (tuple, list)) else [inputs]
+    call, variables = _on_copies(fn, given)
 
     def run() -> Tensor:
         generator.set_state(state)  # Dropout must draw the same mask every time.
         returned = call()
         outputs = returned if isinstance(returned, (tuple, list)) else [returned]
-        floats = [y.reshape(-1) for y in map(as_input, outputs) if y.dtype.kind == "f"]
+        tensors = [as_input(y) for y in outputs if y is not None]
+        floats = [y.reshape(-1) for y in tensors if y.dtype.kind == "f"]
         if not floats:
             raise ValueError("gradcheck needs a function that returns a float tensor.")
         return cat(floats)
 
-    problem = _Problem(run, variables)
+    problem = _Problem(run, variables, eps, atol, rtol)
     try:
-        if not np.isfinite(run()._array).all():
-            raise ValueError("The output holds NaN or infinity. Use inputs where it is finite.")
+        dtypes.set_default_dtype(dtypes.float64)  # For the tensors that fn makes itself.
+        _refuse_uncheckable(problem, given)
         for level in range(1, order + 1):
             _check(problem, "gradient" if level == 1 else f"derivative of order {level}")
             problem = _gradient_of(problem)
+    except AssertionError:
+        if raise_exception:
+            raise
+        return False
     finally:
         generator.set_state(state)
+        dtypes.set_default_dtype(default_dtype)
     return True
 
 
-def _on_copies(fn: Any, inputs: Any) -> tuple[Callable[[], Any], dict[str, Tensor]]:
-    given = list(inputs) if isinstance(inputs, (tuple, list)) else [inputs]
+def gradgradcheck(fn: Callable[..., Any], inputs: Any, **options: Any) -> bool:
+    """PyTorch's name for `gradcheck(fn, inputs, order=2)`."""
+    return gradcheck(fn, inputs, 2, **options)
+
+
+def _on_copies(fn: Any, given: list[Any]) -> tuple[Callable[[], Any], dict[str, Tensor]]:
+    if not callable(fn):
+        raise TypeError("gradcheck takes a function, not its result: gradcheck(f, [x, y]).")
     check_all = not any(isinstance(x, Tensor) and x.requires_grad for x in given)
     is_module = hasattr(fn, "named_parameters")
-    code = getattr(inspect.unwrap(fn.forward if is_module else fn), "__code__", None)
-    names = [x for x in code.co_varnames[: code.co_argcount] if x != "self"] if code else []
-    variables = {}
+    names = _argument_names(fn.forward if is_module else fn)
+    arguments, variables = list(given), {}
     for position, value in enumerate(given):
         if isinstance(value, (Tensor, np.ndarray)):
             source = as_input(value)
             is_float = source.dtype.kind == "f"
-            given[position] = wrap(source._array.astype(float if is_float else source.dtype, "C"))
+            arguments[position] = wrap(
+                source._array.astype(float if is_float else source.dtype, "C")
+            )
             if is_float and (check_all or source.requires_grad):
-                name = (source._node and source._node.name) or "".join(names[position:][:1])
+                name = (source._node and source._node.name) or names.get(position)
                 label = f"input {position} ({name})" if name else f"input {position}"
-                variables[label] = given[position].requires_grad_()
+                variables[label] = arguments[position].requires_grad_()
     if is_module:
         fn = copy.deepcopy(fn).double()
         variables |= {f"parameter {k}": p for k, p in fn.named_parameters() if p.requires_grad}
     if not variables:
         raise ValueError("gradcheck has nothing to check. Pass a float tensor or array as input.")
     # Clones, as the function may write into its arguments.
-    return lambda: fn(*(x.clone() if isinstance(x, Tensor) else x for x in given)), variables
+    return lambda: fn(*(x.clone() if isinstance(x, Tensor) else x for x in arguments)), variables
+
+
+def _argument_names(fn: Callable[..., Any]) -> dict[int, str]:
+    try:
+        parameters = inspect.signature(fn).parameters.values()
+    except ValueError:  # Some built-in functions do not say.
+        return {}
+    plain = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    return {position: name for position, name in enumerate(plain) if name != "self"}
+
+
+def _refuse_uncheckable(problem: _Problem, given: list[Any]) -> None:
+    """In these cases a pass would mean nothing."""
+    output = problem.run()
+    if not np.isfinite(output._array).all():
+        raise ValueError("The output holds NaN or infinity. Use inputs where it is finite.")
+    if not np.array_equal(output._array, problem.run()._array):
+        raise ValueError(
+            "The function gave two results for one input. Draw its random numbers with tg.rand or "
+            "tg.randn, which gradcheck repeats, and keep no state between calls."
+        )
+    used = set(history([output._current_node()]))
+    if any(isinstance(x, Tensor) and x.requires_grad and x._node in used for x in given):
+        raise ValueError(
+            "The function uses one of the inputs directly, but gradcheck passes it copies. Compute "
+            "from the arguments, or pass the model itself: gradcheck(model, X)."
+        )
 
 
 def _weights(*shape: int) -> Value:
@@ -93,21 +152,23 @@ def _weights(*shape: int) -> Value:
     return sizes * np.where(np.arange(shape[-1]) % 3, 1, -1)
 
 
-def _gradients(output: Tensor, problem: _Problem, seed: Value, create_graph: bool) -> Any:
+def _gradients(
+    output: Tensor, of: dict[str, Tensor], seed: Value, more: Any = (), graph: bool = False
+) -> Any:
     try:
-        return pull_back((output,), tuple(problem.variables.values()), [seed], create_graph)
+        return pull_back((output,), (*of.values(), *more), [seed], graph)
     except (ValueError, RuntimeError) as error:
-        shapes = ", ".join(f"{name} of shape {x.shape}" for name, x in problem.variables.items())
+        shapes = ", ".join(f"{name} of shape {x.shape}" for name, x in of.items())
         raise AssertionError(f"The backward pass failed for {shapes}: {error}") from error
 
 
 def _gradient_of(problem: _Problem) -> _Problem:
     def run() -> Tensor:
         output = problem.run()
-        gradients = _gradients(output, problem, _weights(len(output)), True)
+        gradients = _gradients(output, problem.variables, _weights(len(output)), graph=True)
         return cat([gradient.reshape(-1) for gradient in gradients])
 
-    return _Problem(run, problem.variables)
+    return problem._replace(run=run)
 
 
 def _check(problem: _Problem, what: str) -> None:
@@ -128,39 +189,66 @@ def _check(problem: _Problem, what: str) -> None:
         x._array[...] = values
 
 
+def _claims(problem: _Problem, output: Tensor, probes: Value) -> tuple[list[Value], Value, float]:
+    """Autograd's slopes for each variable, each probe's rounding error, and the worst precision."""
+    values = values_of(history([output._current_node()]))
+    steps = [wrap(value, node, True) for node, value in values.items() if node.op and node.tracked]
+    precisions = [float(np.finfo(x.dtype).eps) for x in [output, *steps]]
+    count, rows, noise = (
+        len(problem.variables),
+        [],
+        precisions[0] * abs(probes) @ abs(output._array),
+    )
+    for number, probe in enumerate(probes):
+        found = [x._array for x in _gradients(output, problem.variables, probe, steps)]
+        rows.append([gradient.flat[_elements(gradient.size)] for gradient in found[:count]])
+        # Rounding a value on the way moves the output by that much, times the value's gradient.
+        for step, precision, gradient in zip(steps, precisions[1:], found[count:]):
+            moves = abs(gradient * step._array.astype(float))
+            noise[number] += precision * moves[np.isfinite(moves)].sum()
+    return [np.stack(column) for column in zip(*rows)], noise, max(precisions)
+
+
+def _elements(size: int) -> Value:
+    if size <= _MOST_ELEMENTS:
+        return np.arange(size)
+    return np.sort(np.random.default_rng(0).choice(size, _MOST_ELEMENTS, replace=False))
+
+
 @np.errstate(all="ignore")
 def _first_fault(problem: _Problem, what: str) -> tuple[str, bool] | None:
+    """A message, and whether the slope that it blames is finite."""
     output = problem.run()
     size, one_by_one = len(output), len(output) <= _MOST_OUTPUTS
     if not size:
         return None
     probes = np.diag(_weights(size)) if one_by_one else _weights(_MIXTURES, size)
-    rows = [_gradients(output, problem, probe, False) for probe in probes]
-    floats = [node.dtype for node in history([output._current_node()]) if node.op]
-    precision = max(float(np.finfo(dtype).eps) for dtype in [output.dtype, *floats])
-    claims = [np.stack([row[i]._array for row in rows]) for i in range(len(problem.variables))]
-    largest = max(np.abs(c[np.isfinite(c)]).max(initial=0) for c in claims)
+    weights = probes.diagonal() if one_by_one else np.ones(_MIXTURES)
+    claims, noise, precision = _claims(problem, output, probes)
 
     for (name, x), claimed in zip(problem.variables.items(), claims):
-        for element in np.ndindex(x.shape):
-            start = x._array[element]
+        # Autograd rounds too: a true 0 can come out as what is left of its largest terms.
+        floor = 1e3 * precision * abs(claimed[np.isfinite(claimed)]).max(initial=0)
+        for position, slopes in zip(_elements(x.numel()), claimed.T):
+            start = x._array.flat[position]
 
-            def output_at(value: float, array: Value = x._array, at: Any = element) -> Value:
-                array[at] = value
+            def output_at(value: float, array: Value = x._array, at: int = position) -> Value:
+                array.flat[at] = value
                 return problem.run()._array
 
-            slopes = claimed[(slice(None), *element)]
-            refuted = refuted_slopes(
-                output_at, start, output._array, probes, slopes, precision, largest
+            refuted = Slopes(output_at, start, output._array, probes, noise).refuted(
+                slopes,
+                floor + problem.atol * abs(weights) + problem.rtol * abs(slopes),
+                problem.eps or 1e-5 * (abs(start) or 1),
             )
-            x._array[element] = start
+            x._array.flat[position] = start
             for row, measured in refuted.items():
-                weight = probes[row, row] if one_by_one else 1
+                element = tuple(map(int, np.unravel_index(position, x.shape)))
                 of = f"output element {row}" if one_by_one else "a mixture of the outputs"
                 message = (
                     f"Wrong {what} for {name}, element {element} = {start:.9g}: autograd gives "
-                    f"{slopes[row] / weight + 0:.9g}, finite differences give "
-                    f"{measured / weight + 0:.9g} (slope of {of})."
+                    f"{slopes[row] / weights[row] + 0:.9g}, finite differences give "
+                    f"{measured / weights[row] + 0:.9g} (slope of {of})."
                 )
                 return message, bool(np.isfinite(slopes[row]))
     return None

@@ -5,60 +5,74 @@ kinks and curves. So a slope is refuted only by a step whose own error is far be
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..ops.op import Value
 
-_AGREEMENT = 1e-5  # A hundred times finer than the 0.1% error that must be caught.
+AGREEMENT = 1e-5  # A hundred times finer than the 0.1% error that must be caught.
 _MARGIN = 10
 _LADDER = 1e-9 * 6.7 ** np.arange(11)  # Uneven, so that rounding does not repeat from rung to rung.
+_EPSILON = np.finfo(float).eps
 
 
-def refuted_slopes(
-    f: Callable[[float], Value],
-    x: float,
-    fx: Value,
-    probes: Value,
-    claimed: Value,
-    precision: float,
-    largest_slope: float,
-) -> dict[int, float]:
-    """The measured slopes of those rows of `probes @ f` at `x` for which `claimed` is wrong."""
+class Slopes(NamedTuple):
+    """Measures the slopes of `probes @ f(x)`, where `x` is a single number."""
 
-    def measure(step: float) -> tuple[Value, Value, Value]:
+    f: Callable[[float], Value]
+    x: float
+    fx: Value
+    probes: Value
+    noise: Value  # How far rounding may move each of `probes @ fx`.
+
+    def measure(self, step: float) -> tuple[Value, Value, Value]:
         """The central slope, half the gap between the one-sided ones, and the rounding error."""
+        f, x, fx, probes, noise = self
         above, below = f(x + step) - fx, fx - f(x - step)
         right, left = probes @ above / ((x + step) - x), probes @ below / (x - (x - step))
         # An output that did not move at all may hide a change below the rounding of 1.
-        size = np.where((above == 0) & (below == 0), np.maximum(abs(fx), 1), abs(fx))
-        rounding = precision * (abs(probes) @ size + abs(x * (right + left))) / step
-        return (right + left) / 2, abs(right - left) / 2, rounding
+        hidden = _EPSILON * (abs(probes) @ ((above == 0) & (below == 0)))
+        return (right + left) / 2, abs(right - left) / 2, (noise + hidden) / step
 
-    tolerance = _AGREEMENT * abs(claimed) + 1e3 * precision * largest_slope
-    slope, _, rounding = measure(1e-5 * (abs(x) or 1))
-    resolved = rounding <= _AGREEMENT * np.max(abs(claimed))
-    if np.all((abs(slope - claimed) <= tolerance) & resolved):
-        return {}
+    def refuted(self, claimed: Value, tolerance: Value, first_step: float) -> dict[int, float]:
+        """The measured slopes of those rows for which `claimed` is wrong."""
+        x = self.x
+        slope, _, rounding = self.measure(first_step)
+        resolved = rounding <= AGREEMENT * np.max(abs(claimed))
+        if np.isfinite(claimed).all() and np.all((abs(slope - claimed) <= tolerance) & resolved):
+            return {}
 
-    scales = {abs(x) or 1.0} | (set() if 0.1 < abs(x) < 10 else {1.0})
-    steps = np.sort([step for scale in scales for step in scale * _LADDER if x + step != x])
-    slopes, gaps, roundings = map(np.stack, zip(*map(measure, steps)))
-    drift = abs(np.diff(slopes, axis=0))
-    drift = np.maximum(np.vstack([drift[:1], drift]), np.vstack([drift, drift[-1:]]))
-    errors = gaps + drift + roundings
+        scales = {abs(x) or 1.0} | (set() if 0.1 < abs(x) < 10 else {1.0})
+        steps = np.sort([step for scale in scales for step in scale * _LADDER if x + step != x])
+        slopes, gaps, roundings = map(np.stack, zip(*map(self.measure, steps)))
+        lengths, drift = steps[:, None], _unrest(slopes)
+        # A smooth curve's gap grows in step with the length, and does the central slope no harm.
+        errors = np.minimum(gaps, _unrest(gaps / lengths) * lengths) + drift + roundings
 
-    if not np.isfinite(claimed).all():
-        sharp = errors <= 1e-4 * np.maximum(abs(slopes), 1)
-        best = np.argmax(sharp.all(axis=1))
-        rows = np.flatnonzero(~np.isfinite(claimed)) if sharp[best].all() else ()
-        return {int(row): slopes[best, row] for row in rows}
+        if not np.isfinite(claimed).all():  # Wrong only where there plainly is a finite slope.
+            sharp = errors <= 1e-4 * np.maximum(abs(slopes), 1)
+            best = np.argmax(sharp.all(axis=1))
+            rows = np.flatnonzero(~np.isfinite(claimed)) if sharp[best].all() else ()
+            return {int(row): slopes[best, row] for row in rows}
 
-    misses = abs(slopes - claimed)
-    confirmed = np.any((misses <= _AGREEMENT * abs(claimed)) & (claimed != 0), axis=0)
-    # Once curvature or a kink outweighs rounding, a longer step only sees another function.
-    too_long = (gaps > 1e3 * roundings) & (gaps > 1e-2 * np.maximum(abs(slopes), abs(claimed)))
-    usable = np.cumsum(too_long & (steps > 1e-6 * min(scales))[:, None], axis=0) == 0
-    refutes = usable & (misses > _MARGIN * errors + tolerance)
-    best = np.argmin(np.where(refutes, errors, np.inf), axis=0)
-    return {int(i): slopes[best[i], i] for i in np.flatnonzero(refutes.any(axis=0) & ~confirmed)}
+        misses = abs(slopes - claimed)
+        confirmed = np.any((misses <= AGREEMENT * abs(claimed)) & (claimed != 0), axis=0)
+        # Once curvature or a kink outweighs rounding, a longer step only sees another function.
+        too_long = (gaps > _MARGIN * roundings) & (gaps > 1e-2 * abs(slopes))
+        usable = np.cumsum(too_long & (lengths > 1e-6 * min(scales)), axis=0) == 0
+        # Far from 0, even the shortest step may leap over whole waves, as of sin(1e20).
+        usable &= (abs(x) < 1e6) | (gaps + drift <= 1e-2 * abs(slopes))
+        # Nor does a step count against a shorter one that came far closer, error and all.
+        closest = np.fmin.accumulate(misses + errors, axis=0)
+        refutes = usable & (misses > _MARGIN * errors + tolerance) & (misses < 3 * closest)
+        best = np.argmin(np.where(refutes, errors, np.inf), axis=0)
+        return {
+            int(i): slopes[best[i], i] for i in np.flatnonzero(refutes.any(axis=0) & ~confirmed)
+        }
+
+
+def _unrest(rungs: Value) -> Value:
+    """How far each rung's value is from those of its neighbours."""
+    jumps = abs(np.diff(rungs, axis=0))
+    return np.maximum(np.vstack([jumps[:1], jumps]), np.vstack([jumps, jumps[-1:]]))
