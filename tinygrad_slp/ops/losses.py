@@ -8,6 +8,7 @@ import numpy as np
 
 from .activations import sigmoid, softmax, softplus
 from .op import Op, Value, constant
+from .recordable import fresh
 from .reductions import peak, total
 from .selection import clamp_max, clamp_min, masked
 
@@ -60,8 +61,8 @@ def _identity(n: int, dtype: np.dtype[Any]) -> Value:
 
 
 def _one_hot(labels: Value, n: int, dtype: np.dtype[Any]) -> Value:
-    if n <= 128 and type(labels) is np.ndarray:
-        return _identity(n, dtype).take(labels, 0)
+    if n <= 128:
+        return fresh(_identity(n, dtype)).take(labels, 0)
     return (labels[..., None] == np.arange(n)).astype(dtype)
 
 

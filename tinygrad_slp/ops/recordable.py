@@ -26,6 +26,11 @@ _UNSIGNED = np.dtype("u8")
 _flattened = operator.methodcaller("ravel")
 
 
+def as_array(value: Value) -> Value:
+    """`np.asarray`, which a recording array could not pass through."""
+    return value if isinstance(value, np.ndarray) else np.asarray(value)
+
+
 def fresh(array: Value) -> Value:
     """Announce an array that was made from nothing and may be written to later."""
     return listener.recorder.fresh(array) if listener.recorder else array
@@ -46,7 +51,7 @@ def holds(condition: Value) -> Any:
 def in_range(labels: Value, count: int) -> Any:
     """Whether all these int64 labels are from 0 to count - 1."""
     if listener.recorder:
-        return holds((labels >= 0) & (labels < count))
+        return listener.recorder.in_range(labels, count)
     unsigned = labels.view(_UNSIGNED)  # A negative label becomes a huge one.
     return not labels.size or unsigned.item(unsigned.argmax()) < count
 
@@ -55,7 +60,7 @@ def surely_finite(arrays: Iterable[Value]) -> Any:
     """Whether the squares have a finite sum: one quick pass, which huge values fail too."""
     vectors = list(map(_flattened, arrays))
     if listener.recorder:
-        return holds(sum(np.dot(vector, vector) for vector in vectors) < math.inf)
+        return listener.recorder.surely_finite(vectors)
     return sum(map(np.ndarray.dot, vectors, vectors)) < math.inf
 
 
@@ -84,9 +89,9 @@ def select(values: Value, mask: Value) -> Value:
 
     Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
     """
-    if listener.recorder:
-        return listener.recorder.select(values, mask)
-    values = np.asarray(values)
+    values = as_array(values)
+    if listener.recorder and listener.recorder.fuses:
+        return np.where(mask, values, values.dtype.type(0))
     return (values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask).view(values.dtype)
 
 

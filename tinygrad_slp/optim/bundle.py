@@ -23,6 +23,8 @@ _gradient_of = operator.attrgetter("_grad._array")
 class Bundle:
     """Parameters with one dtype and one step count, and their optimizer state as flat arrays."""
 
+    _fixed = True  # Only the arrays' values ever change, so a compiled step need not guard the rest.
+
     def __init__(self, params: list[Tensor], names: tuple[str, ...], state: State) -> None:
         self.params = params
         self.dtype = params[0].dtype
@@ -66,6 +68,15 @@ class Bundle:
         parts = [change.reshape(weights[0].shape)] if self.scratch is None else self.scratch_parts
         for values, part in zip(weights, parts):
             values -= part
+
+
+class Plan:
+    """A group's bundles, and the objects that must stay the same for them to be right."""
+
+    _fixed = True
+
+    def __init__(self, facts: list[Any], bundles: list[Bundle]) -> None:
+        self.facts, self.bundles = facts, bundles
 
 
 def joined(arrays: list[Value]) -> Value:

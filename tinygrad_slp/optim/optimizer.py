@@ -12,7 +12,7 @@ from ..core.unsupported import checked_methods
 from ..core.writes import BY_OPTIMIZER, note_writes, tick
 from ..ops.op import Value, quietly
 from ..ops.recordable import plain_only, rate
-from .bundle import Bundle, bundled, joined
+from .bundle import Bundle, Plan, bundled, joined
 from .settings import Group, checked_group, packed_state, unpacked_state
 
 __all__ = ["Group", "Optimizer"]
@@ -42,7 +42,7 @@ class Optimizer:
             )
 
     def _start(self) -> None:
-        self._plans: dict[int, tuple[list[Any], list[Bundle]]] = {}
+        self._plans: dict[int, Plan] = {}
         self._made_at, self._has_stepped, self._stepped = tick(), False, (object(), False)
         mistakes.note_optimizer(self)
 
@@ -100,14 +100,14 @@ class Optimizer:
         facts = [*params, *map(_dtype_of, params), *names]
         if names:
             facts += map(self.state.get, params)
-        before, bundles = self._plans.get(position) or ([None], [])
-        if len(facts) != len(before) or not all(map(operator.is_, facts, before)):
+        plan = self._plans.get(position)
+        if not plan or len(facts) != len(plan.facts) or not all(map(operator.is_, facts, plan.facts)):
             plain_only("the optimizer's state is not set up yet", True)
             bundles = bundled(params, names, self.state)
             if names:
                 facts[len(facts) - len(params) :] = map(self.state.get, params)
-            self._plans[position] = (facts, bundles)
-        return bundles
+            plan = self._plans[position] = Plan(facts, bundles)
+        return plan.bundles
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the settings and the state, in PyTorch's layout."""

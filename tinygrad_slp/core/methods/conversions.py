@@ -9,6 +9,7 @@ import numpy as np
 
 from ...ops import numpy_names
 from ...ops.op import Value
+from ...ops.recordable import as_array
 from .. import dtypes, mistakes
 from ..grad_mode import mode
 from ..intake import TrackedError
@@ -140,7 +141,7 @@ class Conversions(InPlace):
         equal_nan: builtins.bool = False,
     ) -> Self:
         close = np.isclose(self._array, self._as_input(other)._array, rtol, atol, equal_nan)
-        return self._wrap(np.asarray(close))
+        return self._wrap(as_array(close))
 
     def allclose(
         self,
@@ -196,7 +197,7 @@ class Conversions(InPlace):
             result = self._apply(numpy_names.UFUNCS[ufunc], *inputs)
             return mistakes.note_difference(result, *inputs) if ufunc is np.subtract else result
         result = self._in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, kwargs)
-        return self._wrap(np.asarray(result)) if is_plain_call and ufunc.nout == 1 else result
+        return self._wrap(as_array(result)) if is_plain_call and ufunc.nout == 1 else result
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         tensors: list[Any] = []

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ...core import dtypes, sampling
 from ...core.methods.shapes import sizes_from
 from ...core.tensor import Tensor, apply, as_input, wrap
 from ...ops import activations, losses, products
 from ...ops.op import Value, quietly
-from ...ops.recordable import in_range
+from ...ops.recordable import as_array, in_range
 from .activations import maybe_in_place
 
 
@@ -47,7 +45,7 @@ def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = F
     def drop(x: Tensor) -> Tensor:
         dtype = dtypes.result_type([x._array, 1.0])
         mask = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
-        return x * wrap(np.asarray(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+        return x * wrap(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
 
     return maybe_in_place(drop, input, inplace)
 

@@ -1,0 +1,146 @@
+"""The decorator: it keeps a function's recordings, and runs the plain call when none fits."""
+
+import functools
+import importlib
+import importlib.util
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
+
+from ..core.mistakes import users_frame
+from ..core.unsupported import checked
+from ..nn.module import Module
+from .program import Refusal
+from .replay import MISS, Recording, plain_recording, recording
+from .trace import Trace, trace
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+MOST_RECORDINGS = 16
+# Recording is slow, so a step whose guards never hold gets only so many attempts,
+# and earns one back for every so many calls.
+MOST_ATTEMPTS = 24
+CALLS_PER_ATTEMPT = 2000
+
+
+class CompileWarning(UserWarning):
+    """A compiled function runs plainly: its results are right, but it is no faster."""
+
+
+class Compiled(Protocol[P, R_co]):
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    def __get__(self, instance: Any, owner: Any = None) -> "Compiled[..., R_co]": ...
+    def report(self) -> str: ...
+
+
+class Report(str):
+    """Text that a prompt or a notebook shows as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _kernels() -> Any:
+    """The stage that needs Numba, if that is installed."""
+    return (
+        importlib.import_module(".kernels", __package__)
+        if importlib.util.find_spec("numba")
+        else None
+    )
+
+
+class Recordings:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.kept: list[Recording] = []  # The most recently used comes first.
+        self.calls = 0
+        self._attempts = float(MOST_ATTEMPTS)
+        self._why_not = "what it reads keeps changing; pass changing values as tensors"
+        self._warned: dict[str, None] = {}
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], tried: Any) -> Any:
+        for candidate in self.kept:
+            if candidate is not tried and (result := candidate.run(args, kwargs)) is not MISS:
+                self._keep(candidate)
+                return result
+        self._attempts = min(self._attempts + self.calls / CALLS_PER_ATTEMPT, MOST_ATTEMPTS)
+        self.calls = 0
+        if self._attempts < 1:
+            self._warn(Refusal(self._why_not))
+            return self.function(*args, **kwargs)
+        self._attempts -= 1
+        if made := self._record(args, kwargs, False):
+            if (result := made.run(args, kwargs)) is not MISS:
+                self._keep(made)
+                return result
+            self._why_not = "its arguments share memory with what it changes, or a check fails"
+        result = self.function(*args, **kwargs)
+        # The call may have set up what was missing, such as the optimizer's state.
+        if not made and (made := self._record(args, kwargs, True)):
+            self._keep(made)
+        return result
+
+    def _keep(self, first: Recording) -> None:
+        self.kept = [first, *(x for x in self.kept if x is not first)][:MOST_RECORDINGS]
+
+    def _record(self, args: Any, kwargs: Any, plain_call_worked: bool) -> Recording | None:
+        """None if what stood in the way may pass."""
+        kernels = _kernels()
+        attempt = trace(self.function, args, kwargs, kernels is not None)
+        if not attempt.refusal:
+            try:
+                return recording(attempt, kernels)
+            except Refusal as refusal:
+                attempt.stop(refusal)
+        assert attempt.refusal
+        if attempt.refusal.just_now or (attempt.doubted and not plain_call_worked):
+            self._why_not = attempt.refusal.reason
+            return None
+        return plain_recording(attempt, self.function, self._warn(attempt.refusal))
+
+    def _warn(self, refusal: Refusal) -> str:
+        code = getattr(self.function, "__code__", None)
+        place = refusal.place or (code and (code.co_filename, code.co_firstlineno))
+        where = f" ({place[0]}, line {place[1]})" if place else ""
+        text = f"runs plainly{where}: {refusal.reason}."
+        if text not in self._warned and len(self._warned) < MOST_RECORDINGS:
+            warnings.warn(f"{self.name} {text}", CompileWarning, users_frame()[1])
+            self._warned[text] = None
+        return text
+
+    def report(self) -> str:
+        """What was compiled, or why not, and the generated code."""
+        parts = [f"{self.name} {x.summary}\n\n{x.source}".strip() for x in self.kept if x.source]
+        parts += [f"{self.name} {text}" for text in self._warned]
+        if not parts:
+            called = self._attempts < MOST_ATTEMPTS
+            why = f"runs plainly so far: {self._why_not}" if called else "has not been called yet"
+            parts = [f"{self.name} {why}."]
+        return Report("\n\n".join(parts))
+
+
+@checked
+def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
+    """Make a training step or an inference function faster, with the same results and effects.
+
+    Where a replay cannot be shown to be right, the plain call runs, with one `CompileWarning`.
+    """
+    if isinstance(function, Module) or not callable(function):
+        raise TypeError(
+            f"compile takes a function, not a {type(function).__name__}. Put the whole step, from "
+            "zero_grad() to step(), in one; or for inference, use compile(model.forward)."
+        )
+    recordings = Recordings(function)
+
+    @functools.wraps(function)
+    def step(*args: Any, **kwargs: Any) -> Any:
+        recordings.calls += 1
+        latest = recordings.kept[0] if recordings.kept else None
+        if latest is None or (result := latest[0](args, kwargs)) is MISS:
+            return recordings.call(args, kwargs, latest)
+        return result
+
+    step.report = recordings.report  # type: ignore[attr-defined]
+    return cast(Compiled[P, R_co], step)

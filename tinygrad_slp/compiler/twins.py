@@ -1,0 +1,302 @@
+"""Stand-ins for everything that a step can reach.
+
+A step is recorded on twins and never on the real objects. So recording changes nothing, and the
+step can read nothing without leaving a guard that notices when it changes.
+"""
+
+import functools
+import sys
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..core.mistakes import in_library
+from ..core.tensor import Tensor
+from ..nn.parameter import Parameter
+from ..ops.op import Value
+from . import bytecode
+from .guards import Guards, is_plain
+from .program import Refusal
+from .proxies import DictProxy, Proxy, SuperProxy, describe
+from .recorded import Recorded
+from .recorder import Recorder
+from .trust import ARRAY_MAKERS, is_trusted
+
+MOST_LEVELS = 32
+_DICTS = (dict, OrderedDict, defaultdict)
+
+
+class TensorRecord:
+    """How a tensor's twin began, so that what the step did to it can be repeated."""
+
+    def __init__(self, twins: "Twins", real: Tensor, name: str, is_input: bool) -> None:
+        self.twins, self.real, self.name, self.is_input = twins, real, name, is_input
+        self.fields: dict[str, Any] = {}
+        self.first_read: dict[str, Any] = {}
+        self.array: Value = None
+        self.twin: Any = None
+
+
+def _watched(field: str) -> property:
+    """A field that is guarded only if the step reads it before it sets it."""
+
+    def read(twin: Any) -> Any:
+        record = twin._record
+        if field not in record.fields:
+            path, value = f"{record.name}.{field}", getattr(record.real, field)
+            if field == "_stepped" and value is not None:
+                record.twins.guards.require(f"{path} == {record.twins.guards.name(value)}")
+            else:  # A gradient is a new tensor on each step, like a batch.
+                value = record.twins.of_input(value, path)
+            record.fields[field] = record.first_read[field] = value
+        return record.fields[field]
+
+    return property(read, lambda twin, value: twin._record.fields.__setitem__(field, value))
+
+
+class TensorTwin(Tensor):
+    _record: TensorRecord
+    _grad = _watched("_grad")
+    _stepped = _watched("_stepped")  # type: ignore[assignment]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise Refusal(f"it reads the attribute {name} of a tensor")
+
+
+class ParameterTwin(TensorTwin, Parameter):
+    pass
+
+
+class Input(NamedTuple):
+    """An array that is copied in on each call, from the local variable `name`."""
+
+    name: str
+    recorded: Recorded
+    real: Value
+
+
+class _Globals(dict[str, Any]):
+    def __init__(self, twins: "Twins", function: FunctionType) -> None:
+        super().__init__(__builtins__={}, __name__=function.__module__)
+        self.twins, self.function = twins, function
+
+    def __getitem__(self, name: str) -> Any:
+        for scope in (self.function.__globals__, self.function.__builtins__):
+            if name in scope:
+                return self.twins.of(scope[name], self.twins.guards.item(scope, name))
+            self.twins.guards.absent(scope, name)
+        raise NameError(name)
+
+
+def _super(*args: Any) -> SuperProxy:
+    if args:
+        return SuperProxy(*args)
+    frame = sys._getframe(1)
+    return SuperProxy(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+
+
+class Twins:
+    def __init__(self, recorder: Recorder, pinned: set[int]) -> None:
+        self.recorder, self.guards = recorder, Guards()
+        self.pinned = pinned  # The ids of input arrays that are used where they lie, not copied.
+        self.tensors: list[TensorRecord] = []
+        self.inputs: list[Input] = []
+        self.lists: list[tuple[list[Any], list[Any]]] = []
+        self.outdated: set[int] = set()  # Objects that a call put off until the end will change.
+        self.user_code: set[CodeType] = set()
+        self.compares_identity = False
+        self._twins: dict[int, tuple[Any, str | None, Any]] = {}
+        self._functions: dict[FunctionType, Callable[..., Any]] = {}
+        self._level = 0
+
+    def of(self, value: Any, path: str | None = None, is_fixed: bool = False) -> Any:
+        """The twin of what `path` leads to, which must be this very object in every replay.
+
+        `is_fixed` is the library's word that a list, dict or shape in it never changes.
+        """
+        if is_plain(value):
+            self.guards.equal(path, value)
+            return value
+        self.guards.identical(path, value)
+        if id(value) not in self._twins:
+            twin = self._deeper(self._make, value, is_fixed)
+            self._twins[id(value)] = (twin, None, value)
+        twin, input_name, _ = self._twins[id(value)]
+        self.guards.identical(input_name, value)
+        return twin
+
+    def _deeper(self, make: Callable[..., Any], *args: Any) -> Any:
+        self._level += 1
+        if self._level > MOST_LEVELS:
+            raise Refusal(f"it reads lists that are nested over {MOST_LEVELS} deep")
+        twin = make(*args)
+        self._level -= 1
+        return twin
+
+    def _make(self, value: Any, is_fixed: bool) -> Any:
+        kind, guards = type(value), self.guards
+        if is_trusted(value) or kind is object:
+            return value
+        if value is super:
+            return _super
+        if id(value) in ARRAY_MAKERS:
+            return lambda *args, **kwargs: self.recorder.fresh(value(*args, **kwargs))
+        if kind in (Tensor, Parameter):
+            record = self._tensor(value, guards.name(value), False)
+            guards.identical(f"{record.name}._array", value._array)
+            record.twin._array = record.array = self.recorder.on_state(value._array)
+            return record.twin
+        if kind is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+            if not is_fixed:
+                guards.require(f"{guards.name(value)}.shape == {guards.name(value.shape)}")
+            return self.recorder.on_state(value)
+        if kind is list and not is_fixed:
+            guards.require(f"len({guards.name(value)}) == {len(value)}")
+            return self._list(
+                [self.of(x, f"{guards.name(value)}[{i}]") for i, x in enumerate(value)]
+            )
+        if kind is list or _is_tuple(value):
+            items = [self.of(x, None, is_fixed) for x in value]
+            return self._list(items) if kind is list else _tuple_like(value, items)
+        if kind in _DICTS:
+            return DictProxy(self, value, is_fixed)
+        if kind is MethodType:
+            return MethodType(self.of(value.__func__), self.of(value.__self__))
+        if kind is functools.partial:
+            parts = [self.of(x) for x in (value.func, value.args, value.keywords)]
+            return functools.partial(parts[0], *parts[1], **parts[2])
+        return Proxy(self, value)
+
+    def _list(self, items: list[Any]) -> list[Any]:
+        self.lists.append((items, list(items)))
+        return items
+
+    def of_input(self, value: Any, path: str) -> Any:
+        """The twin of an argument. Arrays, tensors and their containers may be new on each call."""
+        kind, guards = type(value), self.guards
+        array = value._array if kind is Tensor else value
+        is_data = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.dtype.isnative
+        is_container = kind in (list, dict) or _is_tuple(value)
+        if is_plain(value) or id(array) in self.pinned or not (is_data or is_container):
+            return self.of(value, path)
+        if id(value) in self._twins:
+            twin, input_name, _ = self._twins[id(value)]
+            guards.require(f"{path} is {input_name or guards.name(value)}")
+            return twin
+        name = f"x{len(guards.conditions)}"
+        guards.require(f"type({name} := {path}) is {guards.name(kind)}")
+        twin = self._data(value, name) if is_data else self._deeper(self._container, value, name)
+        self._twins[id(value)] = (twin, name, value)
+        return twin
+
+    def _container(self, value: Any, name: str) -> Any:
+        guards = self.guards
+        if type(value) is dict:
+            if not is_plain(tuple(value)):
+                raise Refusal("it is given a dict whose keys are not plain values")
+            guards.require(f"same(tuple({name}), {guards.name(tuple(value))})")
+            items = {
+                k: self.of_input(x, f"{name}[{guards.name(k, 'k')}]") for k, x in value.items()
+            }
+            return _FrozenDict(items)
+        guards.require(f"len({name}) == {len(value)}")
+        listed = [self.of_input(x, f"{name}[{i}]") for i, x in enumerate(value)]
+        return self._list(listed) if type(value) is list else _tuple_like(value, listed)
+
+    def _data(self, value: Any, name: str) -> Any:
+        guards, is_tensor = self.guards, isinstance(value, Tensor)
+        array, source = (value._array, f"{name}._array") if is_tensor else (value, name)
+        guards.require(f"({name}a := {source}).shape == {guards.name(array.shape)}")
+        guards.require(f"{name}a.dtype == {guards.name(array.dtype)}")
+        recorded = self.recorder.on_input(array)
+        self.inputs.append(Input(f"{name}a", recorded, array))
+        if not is_tensor:
+            return recorded
+        record = self._tensor(value, name, True)
+        record.twin._array = record.array = recorded
+        return record.twin
+
+    def _tensor(self, real: Tensor, name: str, is_input: bool) -> TensorRecord:
+        guards, tracked = self.guards, real.requires_grad
+        if tracked:
+            guards.require(f"{name}._requires_grad")
+            if is_input or not real.is_leaf:
+                guards.require(f"{name}.is_leaf is {real.is_leaf}")
+        else:
+            guards.require(f"not {name}._requires_grad")
+            if is_input or real._view:  # A view is tracked once its base has had a tracked write.
+                base_is_untracked = f"not {name}._view or not {name}._view[0]._requires_grad"
+                guards.require(f"({base_is_untracked} or not {name}.requires_grad)")
+        if not real.is_leaf:
+            raise Refusal("it uses a tracked tensor that was computed before the call; detach() it")
+        record = TensorRecord(self, real, name, is_input)
+        record.twin = twin = object.__new__(
+            ParameterTwin if type(real) is Parameter else TensorTwin
+        )
+        twin._record, twin._node, twin._view, twin._requires_grad = record, None, None, tracked
+        self.tensors.append(record)
+        return record
+
+    def real_key(self, key: Any) -> Any:
+        """What a twin that is used as a dict key stands for."""
+        if isinstance(key, TensorTwin) and not key._record.is_input:
+            return key._record.real
+        if type(key) is Proxy or is_plain(key):
+            return getattr(key, "_real", key)
+        raise Refusal(f"it looks up {describe(key)} in a dict")
+
+    def check_readable(self, real: Any) -> None:
+        if id(real) in self.outdated:
+            raise Refusal("it reads the learning rate after the scheduler's step; step that last")
+
+    def rebuilt(self, function: FunctionType) -> Callable[..., Any]:
+        """The same code over twins of its globals, closure and defaults."""
+        if function not in self._functions:
+            self._functions[function] = self._rebuild(function)
+        return self._functions[function]
+
+    def _rebuild(self, function: FunctionType) -> Callable[..., Any]:
+        code, guards, name = function.__code__, self.guards, self.guards.name(function)
+        scope: dict[str, Any] = function.__globals__
+        if not in_library(code.co_filename):
+            guards.identical(f"{name}.__code__", code)
+            self.compares_identity |= bytecode.check(code)
+            self.user_code.add(code)
+            scope = _Globals(self, function)
+        elif scope["__name__"].endswith("compiler.step"):  # Compiling it once is enough.
+            return self.of(function.__wrapped__)  # type: ignore[attr-defined,no-any-return]
+        elif not scope["__name__"].endswith("core.grad_mode"):  # `@no_grad()` wraps users' code.
+            raise Refusal(f"it calls {describe(function)}, which is not part of training")
+        cells = tuple(
+            CellType(self.of(cell.cell_contents, f"{guards.name(cell)}.cell_contents"))
+            for cell in function.__closure__ or ()
+        )
+        defaults = function.__defaults__ and self.of(function.__defaults__, f"{name}.__defaults__")
+        twin = FunctionType(code, scope, function.__name__, defaults, cells)
+        if function.__kwdefaults__:
+            twin.__kwdefaults__ = dict(self.of(function.__kwdefaults__, f"{name}.__kwdefaults__"))
+        return twin
+
+
+class _FrozenDict(dict[Any, Any]):
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Refusal("it changes a dict that outlives the call")
+
+    __setitem__ = __ior__ = pop = popitem = clear = update = setdefault = _refuse
+
+
+def _is_tuple(value: Any) -> bool:
+    """A tuple, or a named one with no methods of its own."""
+    kind = type(value)
+    if kind is tuple or kind.__bases__ != (tuple,) or not hasattr(kind, "_fields"):
+        return kind is tuple
+    return all(name in kind._fields or name.startswith("_") for name in vars(kind))
+
+
+def _tuple_like(original: Any, items: list[Any]) -> Any:
+    return tuple.__new__(type(original), items)
