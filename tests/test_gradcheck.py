@@ -66,6 +66,7 @@ AWKWARD = {
     "sin": tg.sin,
     "fast sin": lambda x: (1000 * x).sin(),
     "1 - cos": lambda x: 1 - x.cos(),
+    "constant": lambda x: x.sin() ** 2 + x.cos() ** 2,
     "cancellation": lambda x: (x.tanh() + 1e4 - 1e4) * x,
     "softmax": lambda x: x.softmax(0),
     "float32 inside": lambda x: x.float().tanh(),

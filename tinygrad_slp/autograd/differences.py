@@ -63,7 +63,9 @@ class Slopes(NamedTuple):
         usable = np.cumsum(too_long & (lengths > 1e-6 * min(scales)), axis=0) == 0
         # Far from 0, even the shortest step may leap over whole waves, as of sin(1e20).
         usable &= (abs(x) < 1e6) | (gaps + drift <= 1e-2 * abs(slopes))
-        # Nor does a step count against a shorter one that came far closer, error and all.
+        # Where f is level, autograd's terms cancel, and leave their rounding behind.
+        usable &= (abs(slopes) > errors) | (misses > _MARGIN * self.noise)
+        # No step counts against a shorter one that came far closer, error and all.
         closest = np.fmin.accumulate(misses + errors, axis=0)
         refutes = usable & (misses > _MARGIN * errors + tolerance) & (misses < 3 * closest)
         best = np.argmin(np.where(refutes, errors, np.inf), axis=0)
