@@ -93,7 +93,7 @@ def test_op_has_the_right_derivatives_and_respects_memory(name, data, seed):
     rng = np.random.default_rng(seed)
     check_memory(function, arrays, rng)
     output = function(*leaves(arrays))
-    assert output.requires_grad == (output.is_floating_point() and name != "floor_divide")
+    assert output.requires_grad == output.is_floating_point()
     if output.requires_grad:
         check_by_central_differences(function, arrays, rng)
 

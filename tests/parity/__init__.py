@@ -1,0 +1,1 @@
+"""The same source, run under PyTorch and under this library."""
