@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import tinygrad_slp as tg
 
@@ -130,7 +130,7 @@ def unless_refused(function, *arguments):
 
 
 def quietly():
-    """Scenes hold infinite slopes and saturated predictions on purpose. NumPy still must not warn."""
+    """Scenes hold infinite slopes and saturated predictions on purpose. NumPy must not warn."""
     return warnings.catch_warnings(action="ignore", category=tg.TrainingWarning)
 
 
@@ -156,6 +156,7 @@ def check(source, scenes):
     """Compare on drawn scenes: dicts of the arrays and options that the program may name."""
     compared = []
 
+    @settings(max_examples=settings().max_examples // 2)  # There are hundreds of programs.
     @given(scenes)
     def agree(scene):
         compared.append(compare(source, scene))

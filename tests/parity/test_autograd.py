@@ -36,7 +36,8 @@ PRELUDE = (
     A.hessian(lambda a, b: f(a, b).sum(), (x, y), create_graph=flag)
     A.hessian(torch.sum, y), A.jacobian(lambda a, b: a * 2, (x, y)) ¦ A.jacobian(f, (x, x))
     A.vjp(f, (x, y), z, create_graph=flag) ¦ A.vjp(g, (x, y), (z.sum(), y)), A.vjp(torch.sum, x)
-    A.jvp(f, (x, y), (z, y), create_graph=flag) ¦ A.jvp(g, (x, y), (z, y)), A.jvp(torch.exp, x.sum())
+    A.jvp(f, (x, y), (z, y), create_graph=flag)
+    A.jvp(g, (x, y), (z, y)), A.jvp(torch.exp, x.sum())
     """),
 )
 def test_derivatives(source):

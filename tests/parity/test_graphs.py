@@ -19,7 +19,8 @@ FORMULAS = table("""
     A.sign() + B.round() ¦ A.floor() * B.ceil() ¦ A.clamp(-0.5, 1) ¦ A.clamp(min=B) ¦ A.clamp(max=B)
     A.maximum(B) ¦ A.minimum(B) ¦ A.where(B > 0, B) ¦ A * ((A <= B) | ~(B != 0)) ¦ A.long() * B
     F.leaky_relu(A) ¦ F.elu(A) ¦ F.silu(A) ¦ F.softplus(A) ¦ A.softmax(0) ¦ A.log_softmax(-1)
-    A @ B ¦ F.linear(A, B, A[1]) ¦ A[0].outer(B[:, 1]) ¦ A + B @ A[2] ¦ F.layer_norm(A, [3], eps=0.1)
+    A @ B ¦ F.linear(A, B, A[1]) ¦ A[0].outer(B[:, 1]) ¦ A + B @ A[2]
+    F.layer_norm(A, [3], eps=0.1)
     A - B.sum(0) ¦ A * B.mean() ¦ A + B.amax(1, True) ¦ A + B.amin() ¦ A + B.max(0).values
     A + B.var(1) ¦ A + B.norm(dim=0) ¦ A + B.logsumexp(0) ¦ A + B.prod(1) ¦ A.cumsum(1)
     A.sort(0).values ¦ A[[2, 0, 2]] ¦ A.gather(1, B.argsort()) ¦ torch.cat([A, B])[1::2]

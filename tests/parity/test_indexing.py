@@ -16,8 +16,10 @@ from .scenes import scenes
     x[torch.tensor(0)], x[np.int64(-1)], x[: torch.tensor(1)] ¦ x[True], x[False], x[()], x[...]
     x[torch.arange(len(x)), labels] ¦ x[range(len(x)), labels] ¦ x[[2, 0, 2]] ¦ x[[]]
     x[rows[:, None], rows] ¦ x[row_mask.tolist()] ¦ x[torch.tensor(0), :, [0, 1]]
-    a = x * 1; a[torch.tensor(0)].mul_(2); a ¦ a = x * 1; a[0][0] = c; a ¦ a = x * 1; a[0, 0] += z[0, 0]; a
-    a = x * 1; a[torch.arange(len(x)), labels.view(len(x), -1)[:, 0]] -= 1; a ¦ a = x * 1; a[rows].zero_(); a
+    a = x * 1; a[torch.tensor(0)].mul_(2); a ¦ a = x * 1; a[0][0] = c; a
+    a = x * 1; a[0, 0] += z[0, 0]; a
+    a = x * 1; a[torch.arange(len(x)), labels.view(len(x), -1)[:, 0]] -= 1; a
+    a = x * 1; a[rows].zero_(); a
     """),
 )
 def test_usual_keys(source):

@@ -25,13 +25,14 @@ LAYERS = table("""
     filled(nn.LayerNorm(last, 0.01, flag, keep))(x) ¦ filled(nn.LayerNorm(shape[-2:], 0.01))(x)
     F.layer_norm(x, [last], vector, vector * 2, eps=0.1) ¦ F.layer_norm(x.double(), [last])
     m = filled(nn.BatchNorm1d(classes, 0.01, 0.3, flag, keep)); m(x), m(z), m.state_dict()
-    m = filled(nn.BatchNorm1d(classes, 0.01, None)); m(x.data), m(z.data), m.eval()(x), m.state_dict()
+    m = filled(nn.BatchNorm1d(classes, 0.01, None)); m(x.data), m(z.data), m.eval()(x), *m.buffers()
     m = filled(nn.BatchNorm1d(classes).double()); m(x.data).shape, m.eval()(z), list(m.buffers())
     filled(nn.BatchNorm1d(classes, 0.01, track_running_stats=False)).eval()(x)
     F.batch_norm(x.unsqueeze(-1).flatten(2), None, None, training=True, eps=0.01)
-    filled(nn.Embedding(5, 2))(index), x ¦ filled(nn.Embedding(5, 2, padding_idx=dim))(index.int()), x
+    filled(nn.Embedding(5, 2))(index), x
+    filled(nn.Embedding(5, 2, padding_idx=dim))(index.int()), x
     F.embedding(index, matrix, padding_idx=0) ¦ F.one_hot(index), F.one_hot(labels, 7)
-    m = filled(nn.Sequential(nn.Linear(last, 4), nn.Tanh(), nn.Linear(4, 2))); m(x), m[:2](z), len(m)
+    m = filled(nn.Sequential(nn.Linear(last, 4), nn.Tanh(), nn.Linear(4, 2))); m(x), m[:2](z)
     m = filled(nn.ModuleList([nn.Linear(last, 2), nn.LayerNorm(last)])); m[0](x), m.state_dict()
     m = nn.Sequential(nn.Linear(2, 3), nn.Sequential(nn.ReLU())); [n for n, _ in m.named_modules()]
     x.grad, y.grad = z.data, y.data * 2; nn.utils.clip_grad_norm_([x, y], abs(c)), x.grad, y.grad

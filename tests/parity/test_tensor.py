@@ -72,7 +72,8 @@ SHAPES = table("""
     s = x.sum().detach(); s.item(), float(s), int(s.round()), f"{s.round():.3f}", bool(s > 9)
     x.is_leaf, (x + 1).is_leaf, (mask + 1).is_leaf, x.grad_fn is None, (x * 2).grad_fn is None
     x.float(), x.double(), x.long(), x.int(), x.bool(), x.half(), x.cpu(), x.to("cpu")
-    x.type(torch.int64), x.type(torch.FloatTensor), x.to(torch.float64), x.to(index), x.type_as(mask)
+    x.type(torch.int64), x.type(torch.FloatTensor), x.to(torch.float64), x.to(index)
+    x.type_as(mask)
 """)
 IN_PLACE = [
     *(f"a = x * 1; a {sign}= y; a {sign}= c; a" for sign in "+-*/"),
@@ -96,20 +97,23 @@ CREATION = table("""
     torch.tensor([1, 2.5]), torch.tensor([True, 2]), torch.tensor(c), torch.tensor(range(k))
     torch.tensor(x), torch.tensor(x.detach().numpy()), torch.tensor([np.float64(1), 2.0])
     torch.tensor([1.0, np.float64(2)]) ¦ torch.tensor([x.detach().sum(), z.detach().sum()])
-    torch.tensor([x.detach().numpy().ravel()] * 2), torch.tensor(k, dtype=x.dtype, requires_grad=True)
+    torch.tensor([x.detach().numpy().ravel()] * 2)
+    torch.tensor(k, dtype=x.dtype, requires_grad=True)
     torch.Tensor([1, 2]), torch.FloatTensor([[k]]), torch.LongTensor([k]), torch.Tensor(2, k).shape
     a = x.detach().numpy().copy(); t = torch.from_numpy(a), torch.as_tensor(a); a += 1; t
     torch.as_tensor(x), torch.as_tensor(x, dtype=torch.float32), torch.as_tensor([c], device="cpu")
     torch.zeros(shape), torch.ones(2, *shape, dtype=torch.long), torch.empty(shape).shape
     torch.full(shape, c), torch.full(shape, flag), torch.full(shape, c, dtype=x.dtype)
     torch.eye(k), torch.eye(k, 2, dtype=x.dtype, requires_grad=flag, device="cpu")
-    torch.arange(k), torch.arange(-1, k, 0.3), torch.arange(k, dtype=x.dtype) ¦ torch.arange(0, k, c)
+    torch.arange(k), torch.arange(-1, k, 0.3), torch.arange(k, dtype=x.dtype)
+    torch.arange(0, k, c)
     torch.arange(1, 1.3, 0.1), torch.arange(k, -2, -1), torch.arange(0, 1, 0.1) ¦ torch.arange(c)
     torch.linspace(c, 2, k), torch.linspace(0, 1, steps=5, dtype=x.dtype, requires_grad=flag)
     torch.zeros_like(x), torch.ones_like(mask), torch.full_like(index, c), torch.empty_like(x).shape
     torch.ones_like(index, dtype=x.dtype, requires_grad=flag, device="cpu")
     0 * torch.rand(shape), 0 * torch.randn(2, *shape, dtype=x.dtype, requires_grad=flag)
-    0 * torch.rand_like(x), 0 * torch.randn_like(x), torch.randint(3, 4, shape), torch.randint(1, shape)
+    0 * torch.rand_like(x), 0 * torch.randn_like(x), torch.randint(3, 4, shape)
+    torch.randint(1, shape)
     torch.randperm(k).sort().values, torch.normal(c, 0.0, shape), torch.normal(x.detach(), 0.0)
     torch.multinomial(torch.eye(3), 1), torch.multinomial(torch.eye(3)[1], 4, replacement=True)
     x.detach().clone().normal_(c, 0), x.detach().clone().uniform_(c, c)
@@ -125,7 +129,7 @@ def test_on_drawn_tensors(source):
 
 @pytest.mark.parametrize("source", [*ELEMENTWISE, *REDUCTIONS])
 def test_on_infinities_and_nan(source):
-    assert sum(compare(source, Scene((3, 4), "special", "float32", seed)) for seed in range(3))
+    assert sum(compare(source, Scene((3, 4), "special", "float32", n)) for n in range(3))
 
 
 @pytest.mark.parametrize("source", [*ELEMENTWISE, *PRODUCTS, *REDUCTIONS, *SHAPES, *IN_PLACE])
@@ -156,7 +160,8 @@ def check_each(source, scenes):
         *(f"a {sign} b" for sign in ["+", "-", "*", "/", "//", "**", "==", "<", "&"]),
         *table("""
         torch.maximum(a, b) ¦ torch.where(torch.tensor([True, False]), a, b) ¦ torch.clamp(a, min=b)
-        torch.stack([a, b]) ¦ a @ b ¦ c = torch.clone(a); c *= b; c ¦ c = torch.clone(a); c[...] = b; c
+        torch.stack([a, b]) ¦ a @ b ¦ c = torch.clone(a); c *= b; c
+        c = torch.clone(a); c[...] = b; c
         """),
     ],
 )
