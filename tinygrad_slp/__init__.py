@@ -2,10 +2,11 @@
 
 import importlib as _importlib
 from math import e, inf, nan, pi
-from types import SimpleNamespace as _Namespace
 from typing import TYPE_CHECKING, Any
 
-from . import autograd, nn, optim, utils
+from numpy import dtype, finfo
+
+from . import autograd, backends, cuda, nn, optim, utils
 from .checkpoint import load, save
 from .core.creation import *
 from .core.dtypes import boolean as bool
@@ -23,6 +24,7 @@ from .core.dtypes import (
 )
 from .core.functions import *
 from .core.grad_mode import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
+from .core.intake import Size
 from .core.mistakes import TrainingWarning
 from .core.tensor import Tensor
 from .core.unsupported import check_device as set_default_device
@@ -35,15 +37,7 @@ from .optim import SGD
 __version__ = "0.1.0"
 
 half, float, double, int, long = float16, float32, float64, int32, int64
-Size = tuple  # type: ignore[type-arg]
-
-cuda = _Namespace(
-    is_available=lambda: False,
-    device_count=lambda: 0,
-    manual_seed=lambda seed: None,
-    manual_seed_all=lambda seed: None,
-)
-backends = _Namespace(mps=_Namespace(is_available=lambda: False))
+accelerator = cuda
 
 if TYPE_CHECKING:
     from . import testing, viz

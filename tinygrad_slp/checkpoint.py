@@ -46,7 +46,7 @@ class _Encoder:
         if value is None or isinstance(value, (bool, int, float, str)):
             return value
         if isinstance(value, Tensor):
-            return ["tensor", self._store(value._array, path)]
+            return ["tracked" if value.requires_grad else "tensor", self._store(value._array, path)]
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
             return ["array", self._store(value, path)]
         if isinstance(value, Mapping):
@@ -78,8 +78,10 @@ def _decode(node: Any, arrays: dict[str, Value], level: int = 0) -> Any:
     if not isinstance(node, list):
         return node
     kind, content = node
-    if kind in ("tensor", "array"):
-        return wrap(arrays[content]) if kind == "tensor" else arrays[content]
+    if kind == "array":
+        return arrays[content]
+    if kind in ("tensor", "tracked"):
+        return wrap(arrays[content]).requires_grad_(kind == "tracked")
     if kind == "dict":
         return {_decode(k, arrays, level + 1): _decode(v, arrays, level + 1) for k, v in content}
     return {"list": list, "tuple": tuple}[kind](_decode(x, arrays, level + 1) for x in content)
@@ -158,7 +160,7 @@ def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool
         return _decode(json.loads(metadata[_STRUCTURE_KEY]), arrays)
     except RecursionError:
         raise ValueError(f"{f} {_TOO_DEEP}, so save() did not write it. Save it again.") from None
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{f} has a damaged structure ({error!r:.80}). Save it again.") from None
 
 

@@ -3,7 +3,7 @@
 from ..core.unsupported import unknown_names_of as _unknown_names_of
 from ..ops import Op
 from . import functional
-from .checking import gradcheck
+from .checking import gradcheck, gradgradcheck
 from .function import Function
 from .gradients import grad
 

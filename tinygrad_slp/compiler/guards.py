@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.intake import Size
 from .program import Refusal
 
 MOST_GUARDS = 20_000
@@ -15,8 +16,8 @@ SINGLETONS = (type(None), bool, type(...))
 def is_plain(value: Any, depth: int = 0) -> bool:
     """Whether it is a value that cannot change, and that runs no code of the user's."""
     kind = type(value)
-    if kind is tuple or kind is slice:
-        parts = value if kind is tuple else (value.start, value.stop, value.step)
+    if kind in (tuple, Size, slice):
+        parts = value if kind is not slice else (value.start, value.stop, value.step)
         return depth < 8 and all(is_plain(part, depth + 1) for part in parts)
     return kind in SINGLETONS or (
         isinstance(value, _PLAIN) and kind.__module__.partition(".")[0] in ("builtins", "numpy")

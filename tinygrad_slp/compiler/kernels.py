@@ -151,7 +151,8 @@ def build(runs: list[list[Loop]]) -> tuple[Any, list[Table]]:
         entries = np.array([number, *(0 if x is None else address(x) for x in memories)], np.uint64)
         plans.append(tuple(plan))
         tables.append(Table(address(entries), (entries, memories)))
-    return _compiled(tuple(plans)), tables
+    entry, kernel = _compiled(tuple(plans))
+    return entry, [table._replace(keeps=(table.keeps, kernel)) for table in tables]
 
 
 @functools.lru_cache(maxsize=256)
@@ -202,6 +203,4 @@ def _compiled(plans: tuple[tuple[tuple[Any, int], ...], ...]) -> Any:
         lambda table: run_loops(table)
     )
     # Straight to the machine code, past the dispatch on argument types.
-    entry = functools.partial(kernel.get_overload(signature.args))
-    entry.keeps = kernel  # type: ignore[attr-defined]
-    return entry
+    return kernel.get_overload(signature.args), kernel

@@ -35,6 +35,20 @@ def _merged(views: Sequence[View], axes: Sequence[int]) -> list[View]:
     ]
 
 
+def _pieces(size: int, register: int, may_reach_back: bool) -> list[tuple[int, int]]:
+    """Cover `size` lanes with (start, width) pairs, of which the last may overlap the one before.
+
+    LLVM keeps a vector in a register from one turn of a loop to the next only if its width is a
+    power of two.
+    """
+    width = register if may_reach_back else min(register, 1 << size.bit_length() - 1)
+    pieces = [(start, width) for start in range(0, size - width + 1, width)]
+    if rest := size % width:
+        last = 1 << (rest - 1).bit_length()
+        pieces.append((size - last, last))
+    return pieces
+
+
 def _identity(function: Any) -> float:
     if function.identity is not None:
         return float(function.identity)
@@ -190,9 +204,11 @@ class Body:
             return read()
 
         def across_outputs(position: Position, lanes: int) -> None:
-            axis = len(out.shape) - 1
-            result = total(position, summed[0].shape, axis, lanes, lambda at, add: add(at))
-            self.store(out, position, result)
+            *outer, first = position
+            for start, piece in _pieces(lanes, width, False):
+                at = (*outer, self.builder.add(first, INDEX(start)))
+                result = total(at, summed[0].shape, len(outer), piece, lambda at, add: add(at))
+                self.store(out, at, result)
 
         def within_one_output(position: Position) -> None:
             *outer, inner = summed[0].shape
@@ -216,32 +232,40 @@ class Body:
 
     def product(self, a: View, b: View, out: View) -> None:
         """Keep a tile of the result in registers while running along the shared axis."""
-        (rows, depth), columns = a.shape, b.shape[1]
-        register = REGISTER_BYTES // out.dtype.itemsize
-        width = columns if columns <= 3 * register else 2 * register
-        most = min(_ACCUMULATORS // math.ceil(width / register), 8, rows)
-        height = next((n for n in range(most, (2 * most - 1) // 3, -1) if rows % n == 0), most)
+        (rows, depth), columns, itemsize = a.shape, b.shape[1], out.dtype.itemsize
+        register = REGISTER_BYTES // itemsize
         spread = a._replace(strides=(*a.strides, 0))
 
-        def tile(row: Any, tile_rows: int, column: Any, lanes: int) -> None:
-            sums = [
-                self.accumulator(filled(self.builder, 0, out.dtype, lanes))
-                for _ in range(tile_rows)
-            ]
+        def tile(row: Any, height: int, column: Any, pieces: list[tuple[int, int]]) -> None:
+            sums = {
+                (i, piece): self.accumulator(filled(self.builder, 0, out.dtype, piece[1]))
+                for i in range(height)
+                for piece in pieces
+            }
 
             def add(k: Any) -> None:
-                right = self.load(b, (k, column), lanes)
-                for i, (read, write) in enumerate(sums):
-                    left = self.load(spread, (row, k), lanes, extra=i * a.strides[0])
-                    write(left.intrinsic("fmuladd", right, read()))
+                right = {x: self.load(b, (k, column), x[1], extra=x[0] * itemsize) for x in pieces}
+                for i in range(height):
+                    left = self.load(spread, (row, k), 1, extra=i * a.strides[0])
+                    for piece in pieces:
+                        read, write = sums[i, piece]
+                        write(
+                            left.picked([0] * piece[1]).intrinsic("fmuladd", right[piece], read())
+                        )
 
             self.repeat(depth, 1, add)
-            for i, (read, _) in enumerate(sums):
-                self.store(out, (row, column), read(), extra=i * out.strides[0])
+            for (i, (start, _)), (read, _) in sums.items():
+                extra = i * out.strides[0] + start * out.strides[1]
+                self.store(out, (row, column), read(), extra=extra)
 
-        self.blocks(
-            columns, width, lambda j, n: self.blocks(rows, height, lambda i, m: tile(i, m, j, n))
-        )
+        def panel(column: Any, width: int) -> None:
+            pieces = _pieces(width, register, columns > width)
+            most = min(_ACCUMULATORS // len(pieces), 10, rows)
+            height = next((n for n in range(most, (2 * most - 1) // 3, -1) if rows % n == 0), most)
+            self.blocks(rows, height, lambda row, n: tile(row, n, column, pieces))
+
+        registers = math.ceil(columns / register)
+        self.blocks(columns, register * (3 if registers % 3 == 0 else 2), panel)
 
     def take(self, source: View, rows: View, out: View) -> None:
         length, size = source.shape[0], math.prod(source.shape[1:])

@@ -54,6 +54,8 @@ def class_member(proxy: Any, classes: Any, name: str) -> Any:
         guarded = name == "forward" or not (is_library(cls) or cls is object)
         if name in vars(cls):
             member, path = vars(cls)[name], twins.guards.item(vars(cls), name) if guarded else None
+            if name == "forward":  # The same check, but quicker.
+                path = f"{twins.guards.name(cls)}.forward" if type(member) is FunctionType else path
             break
         if guarded:
             twins.guards.absent(vars(cls), name)

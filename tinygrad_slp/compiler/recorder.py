@@ -235,9 +235,10 @@ class Recorder:
         return result
 
     def flush(self, arrays: Iterable[Recorded], floor: float, due: Recorded) -> None:
+        limit = due * floor
         for array in arrays:
             if self.fuses:
-                array[...] = np.where(due & (np.abs(array) < floor), 0, array)
+                array[...] = np.where(np.abs(array) < limit, 0, array)
             else:
                 function = functools.wraps(recordable.flush)(
                     lambda array, due: recordable.flush([array], floor, due)

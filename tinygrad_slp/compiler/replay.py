@@ -155,9 +155,10 @@ def recording(trace: Trace, kernels: Any) -> Recording:
     calls = [stage for stage in stages if isinstance(stage, Instruction)]
     if calls:  # An index that is out of range is for the plain call to report.
         body = ["try:", *_indented(body), "except (IndexError, ValueError):", "    return 1"]
+    failed = "quietly().run(compute)" if calls else "compute()"
     work = [
         *before,
-        "if quietly().run(compute):" if calls else "if compute():",
+        f"if {failed}:",
         *_indented([*undo, "return MISS"]),
         *effects.after,
         f"return {effects.result}",

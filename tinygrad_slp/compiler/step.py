@@ -12,7 +12,7 @@ from ..core.unsupported import checked
 from ..nn.module import Module
 from .program import Refusal
 from .replay import MISS, Recording, plain_recording, recording
-from .trace import Trace, trace
+from .trace import trace
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)

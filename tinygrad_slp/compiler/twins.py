@@ -212,7 +212,8 @@ class Twins:
         guards, is_tensor = self.guards, isinstance(value, Tensor)
         array, source = (value._array, f"{name}._array") if is_tensor else (value, name)
         guards.require(f"({name}a := {source}).shape == {guards.name(array.shape)}")
-        guards.require(f"{name}a.dtype == {guards.name(array.dtype)}")
+        dtype = guards.name(array.dtype)
+        guards.require(f"{name}a.dtype is {dtype} or {name}a.dtype == {dtype}")
         recorded = self.recorder.on_input(array)
         self.inputs.append(Input(f"{name}a", recorded, array))
         if not is_tensor:

@@ -1,6 +1,6 @@
 """Functions that make tensors."""
 
-from typing import Any, ClassVar, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from .tensor import Tensor, as_input, wrap
 from .unsupported import check_device, checked
 
 __all__ = [
-    "DoubleTensor", "FloatTensor", "Generator", "LongTensor", "arange", "as_tensor", "bernoulli",
-    "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "get_rng_state", "linspace",
-    "manual_seed", "multinomial", "normal", "ones", "ones_like", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "set_rng_state", "tensor", "zeros",
-    "zeros_like",
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
+    "LongTensor", "arange", "as_tensor", "bernoulli", "empty", "empty_like", "eye", "from_numpy",
+    "full", "full_like", "get_rng_state", "initial_seed", "linspace", "manual_seed", "multinomial",
+    "normal", "ones", "ones_like", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "randperm", "set_rng_state", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -99,22 +99,17 @@ class _TensorOf(type):
         return isinstance(instance, Tensor) and instance.dtype == cls.dtype
 
 
-class FloatTensor(metaclass=_TensorOf):
-    """Makes a float32 tensor from data or from a shape."""
-
-    dtype: ClassVar = dtypes.float32
-
-
-class DoubleTensor(metaclass=_TensorOf):
-    """Makes a float64 tensor from data or from a shape."""
-
-    dtype: ClassVar = dtypes.float64
+def _tensor_of(name: str, dtype: dtypes.DType) -> _TensorOf:
+    doc = f"Makes a {dtype} tensor from data or from a shape."
+    return _TensorOf(name, (), {"dtype": dtype, "__doc__": doc, "__module__": __name__})
 
 
-class LongTensor(metaclass=_TensorOf):
-    """Makes an int64 tensor from data or from a shape."""
-
-    dtype: ClassVar = dtypes.int64
+FloatTensor = _tensor_of("FloatTensor", dtypes.float32)
+DoubleTensor = _tensor_of("DoubleTensor", dtypes.float64)
+LongTensor = _tensor_of("LongTensor", dtypes.int64)
+IntTensor = _tensor_of("IntTensor", dtypes.int32)
+ByteTensor = _tensor_of("ByteTensor", dtypes.uint8)
+BoolTensor = _tensor_of("BoolTensor", dtypes.boolean)
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
@@ -270,6 +265,10 @@ def randint_like(input: Any, low: int = 0, high: Any = None, **options: Unpack[O
 
 def manual_seed(seed: int) -> Generator:
     return sampling.default_generator().manual_seed(seed)
+
+
+def initial_seed() -> int:
+    return sampling.default_generator().initial_seed()
 
 
 def get_rng_state() -> Tensor:

@@ -8,96 +8,22 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 
 from ..ops import numpy_names, selection
-from .tensor import Tensor, apply, as_input, wrap
+from . import dtypes
+from .tensor import Tensor, apply, as_input
 from .unsupported import checked
 
 __all__ = [
-    "abs",
-    "add",
-    "all",
-    "allclose",
-    "amax",
-    "amin",
-    "any",
-    "argmax",
-    "argmin",
-    "argsort",
-    "cat",
-    "ceil",
-    "chunk",
-    "clamp",
-    "clip",
-    "clone",
-    "concat",
-    "concatenate",
-    "cos",
-    "cumsum",
-    "div",
-    "dot",
-    "eq",
-    "equal",
-    "exp",
-    "expm1",
-    "flatten",
-    "floor",
-    "gather",
-    "ge",
-    "gt",
-    "is_tensor",
-    "isclose",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "le",
-    "log",
-    "log1p",
-    "log10",
-    "log_softmax",
-    "logsumexp",
-    "lt",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "meshgrid",
-    "min",
-    "minimum",
-    "mm",
-    "mul",
-    "ne",
-    "neg",
-    "norm",
-    "numel",
-    "outer",
-    "permute",
-    "pow",
-    "prod",
-    "relu",
-    "remainder",
-    "reshape",
-    "round",
-    "scatter",
-    "sigmoid",
-    "sign",
-    "sin",
-    "softmax",
-    "sort",
-    "split",
-    "sqrt",
-    "square",
-    "squeeze",
-    "stack",
-    "std",
-    "sub",
-    "sum",
-    "t",
-    "tanh",
-    "topk",
-    "transpose",
-    "unbind",
-    "unsqueeze",
-    "var",
-    "where",
+    "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort",
+    "bincount", "bmm", "cat", "ceil", "chunk", "clamp", "clip", "clone", "concat", "concatenate",
+    "cos", "count_nonzero", "cumsum", "div", "divide", "dot", "eq", "equal", "exp", "expm1",
+    "flatten", "floor", "gather", "ge", "gt", "hstack", "index_select", "is_floating_point",
+    "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "log", "log10", "log1p", "log2",
+    "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "lt", "matmul", "max",
+    "maximum", "mean", "meshgrid", "min", "minimum", "mm", "mul", "multiply", "mv", "ne", "neg",
+    "nonzero", "norm", "numel", "outer", "permute", "pow", "prod", "ravel", "relu", "remainder",
+    "reshape", "round", "rsqrt", "scatter", "sigmoid", "sign", "sin", "softmax", "sort", "split",
+    "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tanh", "topk",
+    "transpose", "true_divide", "unbind", "unique", "unsqueeze", "var", "vstack", "where",
 ]  # fmt: skip
 
 P = ParamSpec("P")
@@ -192,6 +118,19 @@ transpose = _function(Tensor.transpose)
 unbind = _function(Tensor.unbind)
 unsqueeze = _function(Tensor.unsqueeze)
 var = _function(Tensor.var)
+bincount = _function(Tensor.bincount)
+count_nonzero = _function(Tensor.count_nonzero)
+index_select = _function(Tensor.index_select)
+is_floating_point = _function(Tensor.is_floating_point)
+log2 = _function(Tensor.log2)
+logical_and = _function(Tensor.logical_and)
+logical_not = _function(Tensor.logical_not)
+logical_or = _function(Tensor.logical_or)
+nonzero = _function(Tensor.nonzero)
+ravel = _function(Tensor.ravel)
+rsqrt = _function(Tensor.rsqrt)
+unique = _function(Tensor.unique)
+multiply, divide, true_divide, subtract, mv, bmm = mul, div, div, sub, matmul, matmul
 
 
 def _parts(name: str, tensors: Sequence[Any]) -> list[Tensor]:
@@ -205,7 +144,8 @@ def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     """Join tensors along a dim that they have. `tensor([])` joins with anything."""
     parts = _parts("cat", tensors)
     if builtins.any(part.ndim > 1 for part in parts):
-        parts = [part for part in parts if part.shape != (0,)]
+        dtype = dtypes.result_type([part._array for part in parts])
+        parts = [part._cast(dtype) for part in parts if part.shape != (0,)]
     return numpy_names.concatenate(parts, dim)  # type: ignore[no-any-return]
 
 
@@ -218,12 +158,21 @@ def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     return numpy_names.stack(_parts("stack", tensors), dim)  # type: ignore[no-any-return]
 
 
+def hstack(tensors: Sequence[Any]) -> Tensor:
+    parts = [part if part.ndim else part.reshape(1) for part in _parts("hstack", tensors)]
+    return cat(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+def vstack(tensors: Sequence[Any]) -> Tensor:
+    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _parts("vstack", tensors)])
+
+
 @checked
 def where(condition: Any, input: Any = None, other: Any = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the condition's true positions."""
     condition = as_input(condition)
     if input is None and other is None:
-        return tuple(wrap(positions) for positions in np.nonzero(condition._array))
+        return condition.nonzero(as_tuple=True)
     return apply(selection.where, condition._as_mask(condition), input, other)
 
 

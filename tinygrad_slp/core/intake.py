@@ -1,5 +1,7 @@
 """Turning the data that users hold into arrays of numbers."""
 
+import itertools
+import math
 import numbers
 from typing import Any
 
@@ -11,6 +13,16 @@ from . import dtypes, mistakes
 from .grad_mode import no_grad
 
 _MOST_DIMS = 64
+_PYTHON = {float, int, bool}
+
+
+class Size(tuple[int, ...]):
+    """A shape. `Tensor(x.shape)` has that shape, whereas `Tensor((2, 3))` holds 2 and 3."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return math.prod(self)
 
 
 class TrackedError(RuntimeError):
@@ -33,7 +45,7 @@ def to_array(data: Any, dtype: dtypes.DType | None = None, copy: bool = True) ->
 
 
 def _parse(data: Any) -> tuple[Value, dtypes.DType]:
-    first = _first_element(data)
+    depth = _depth(data)
     if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray) and data.mask.any():
         raise ValueError("The array has masked elements. Fill them first, with .filled(value).")
     try:
@@ -45,16 +57,28 @@ def _parse(data: Any) -> tuple[Value, dtypes.DType]:
         ) from None
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array)
-    from_python = first is None or type(first) in (bool, int, float)
-    if from_python and array.dtype.kind == "f":
-        return array, dtypes.get_default_dtype()
-    return array, array.dtype
+    cells = [data]
+    for _ in range(depth):
+        cells = list(itertools.chain.from_iterable(cells))
+    kinds = set(map(type, cells))
+    if any(hasattr(kind, "_array") for kind in kinds) and array.size == len(cells):
+        array = array.reshape(array.shape[:depth])  # A tensor of one element counts as a number.
+    if array.dtype.kind != "f":
+        return array, array.dtype
+    # NumPy reads Python's floats as float64, so only the other cells can ask for that.
+    asked = {dtypes.get_default_dtype()} if float in kinds or not cells else set()
+    if not kinds <= _PYTHON:
+        held = {getattr(cell, "dtype", array.dtype) for cell in cells if type(cell) not in _PYTHON}
+        asked |= {x if isinstance(x, np.dtype) else array.dtype for x in held}
+    floats = [dtype for dtype in asked if dtype.kind == "f"]
+    return array, np.result_type(*floats) if floats else array.dtype
 
 
-def _first_element(data: Any) -> Any:
-    for _ in range(_MOST_DIMS + 1):
+def _depth(data: Any) -> int:
+    """How many levels of lists there are around the first element."""
+    for depth in range(_MOST_DIMS + 1):
         if not isinstance(data, (list, tuple, range)):
-            return data
+            return depth
         data = data[0] if data else None
     raise ValueError(f"The data is nested more than {_MOST_DIMS} lists deep. Flatten it.")
 
@@ -86,6 +110,8 @@ def _numbers_in(array: Value) -> Value:
 
 def floats_from(arguments: list[Any], dtype: dtypes.DType | None = None) -> Value:
     """The array for `Tensor(data)` or `Tensor(rows, columns)`."""
+    if len(arguments) == 1 and isinstance(arguments[0], Size):
+        return fresh(np.zeros(arguments[0], dtype or dtypes.get_default_dtype()))
     are_sizes = all(isinstance(size, (int, np.integer)) for size in arguments)
     if are_sizes and len(arguments) == 1:
         raise TypeError(

@@ -228,7 +228,7 @@ def _check_differences(root: Node) -> None:
             reached[node] = node.shape[0]
         elif node.op and sources:
             by_element = isinstance(node.op.forward, np.ufunc) or node.op in _BY_ELEMENT
-            if by_element or (node.op in _REDUCTIONS and math.prod(node.shape) == 1):
+            if by_element or node.op in _REDUCTIONS:
                 reached[node] = sources[0]
     if n := reached.get(root):
         _warn(
@@ -325,11 +325,11 @@ def _check_hidden_layers() -> None:
                     )
 
 
-def _held_parameters(held: Any) -> list[Any]:
+def _held_parameters(held: Any, levels: int = 3) -> list[Any]:
+    if not levels or not isinstance(held, (list, tuple, dict)):
+        return list(held.parameters()) if levels < 3 and hasattr(held, "_parameters") else []
     items = held.values() if isinstance(held, dict) else held
-    if not isinstance(held, (list, tuple, dict)):
-        return []
-    return [param for item in items if hasattr(item, "_parameters") for param in item.parameters()]
+    return [param for item in items for param in _held_parameters(item, levels - 1)]
 
 
 def check_loaded(value: Any, own: Value) -> None:

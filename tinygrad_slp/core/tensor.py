@@ -32,12 +32,16 @@ class Tensor(TensorMethods):
     @checked
     def __init__(self, *data: Any, requires_grad: bool = False, device: Any = None) -> None:
         check_device(device)
-        self._array = floats_from([x._array if isinstance(x, Tensor) else x for x in data])
+        source = data[0] if len(data) == 1 else None
+        self._array = floats_from([source._array] if isinstance(source, Tensor) else list(data))
         self._node = self._grad = self._view = self._stepped = None
         self._requires_grad = bool(requires_grad)
-        if data and isinstance(data[0], ndarray):
-            self._origins = (weakref.ref(data[0]),)
+        if isinstance(source, ndarray):
+            self._origins = (weakref.ref(source),)
+        elif isinstance(source, Tensor) and source.requires_grad and not requires_grad:
+            self._adopt(source.clone())
 
+    @checked
     def backward(
         self, gradient: Any = None, retain_graph: bool | None = None, create_graph: bool = False
     ) -> None:

@@ -14,6 +14,8 @@ C = TypeVar("C", bound=type)
 
 
 def unknown_name(owner: str, name: str) -> NoReturn:
+    if name == "Variable":  # `from ... import` would swallow an AttributeError's text.
+        raise ImportError(f"Variable is left out: a tensor needs no wrapper. {SEE_DOCS}")
     raise AttributeError(f"{owner} has no attribute {name!r}. {SEE_DOCS}")
 
 
@@ -41,13 +43,11 @@ def checked(function: F) -> F:
 
 
 def checked_methods(cls: C) -> C:
-    """Apply `checked` to a class's constructor and to the public methods that take arguments."""
+    """Apply `checked` to a class's constructor and to its public methods."""
     for name, method in list(vars(cls).items()):
         public = name == "__init__" or not name.startswith("_")
         if public and name != "forward" and isinstance(method, FunctionType):
-            code = method.__code__
-            if len(code.co_varnames) > 1 or name == "__init__":
-                setattr(cls, name, checked(method))
+            setattr(cls, name, checked(method))
     return cls
 
 

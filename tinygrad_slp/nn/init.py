@@ -27,10 +27,12 @@ def constant_(tensor: Tensor, val: float) -> Tensor:
     return tensor
 
 
+@checked
 def zeros_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 0)
 
 
+@checked
 def ones_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 1)
 

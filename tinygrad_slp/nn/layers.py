@@ -171,8 +171,6 @@ class LayerNorm(_Normalization):
 class Embedding(Module):
     """A trainable table with one row for each integer."""
 
-    _shown = ("num_embeddings", "embedding_dim", "padding_idx")
-
     def __init__(
         self,
         num_embeddings: int,
@@ -194,3 +192,7 @@ class Embedding(Module):
 
     def forward(self, input: Any) -> Tensor:
         return F.embedding(input, self.weight, self.padding_idx)
+
+    def extra_repr(self) -> str:
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"

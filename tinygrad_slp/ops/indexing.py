@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .op import Op, Shape, Value
-from .recordable import fresh
+from .recordable import as_array, fresh
 from .selection import masked
 
 Key = tuple[Any, ...]
@@ -55,7 +55,7 @@ scatter_add: Op = Op(
 
 
 def _put(x: Value, values: Value, key: Key) -> Value:
-    out = x.copy()
+    out = as_array(x).copy()
     out[key] = values
     return out
 

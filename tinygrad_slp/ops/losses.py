@@ -14,6 +14,7 @@ from .selection import clamp_max, clamp_min, masked
 
 # A dot product adds up in one long run, which loses precision beyond this length.
 _LONGEST_DOT = 4096
+_FLOOR = float(np.float32(1e-12))  # PyTorch's.
 
 
 def _average(vector: Value) -> Value:
@@ -126,7 +127,7 @@ def _bce(p: Value, target: Value) -> Value:
 bce = Op(
     "bce",
     _bce,
-    lambda g, out, p, target: g * (p - target) / clamp_min(p * (1 - p), 1e-12),
+    lambda g, out, p, target: g * (p - target) / clamp_min(p * (1 - p), _FLOOR),
     lambda g, out, p, target: g * (np.log1p(-p) - np.log(p)),
     reads=["p target", "p"],
 )

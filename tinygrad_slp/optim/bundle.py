@@ -23,7 +23,9 @@ _gradient_of = operator.attrgetter("_grad._array")
 class Bundle:
     """Parameters with one dtype and one step count, and their optimizer state as flat arrays."""
 
-    _fixed = True  # Only the arrays' values ever change, so a compiled step need not guard the rest.
+    _fixed = (
+        True  # Only the arrays' values ever change, so a compiled step need not guard the rest.
+    )
 
     def __init__(self, params: list[Tensor], names: tuple[str, ...], state: State) -> None:
         self.params = params
@@ -55,14 +57,13 @@ class Bundle:
 
     def begin_step(self) -> Value:
         """Count the step, and return the gradients as one vector."""
+        if self.grad is not None:
+            for part, grad in zip(self.grad_parts, map(_gradient_of, self.params)):
+                part[...] = grad
         if self.arrays:
             self.steps[()] = steps = number(self.steps) + 1
             flush(self.arrays.values(), self.floor, steps % _FLUSH_PERIOD == 0)
-        if self.grad is None:
-            return self.params[0]._grad._array.ravel()
-        for part, grad in zip(self.grad_parts, map(_gradient_of, self.params)):
-            part[...] = grad
-        return self.grad
+        return self.params[0]._grad._array.ravel() if self.grad is None else self.grad
 
     def subtract(self, change: Value, weights: list[Value]) -> None:
         parts = [change.reshape(weights[0].shape)] if self.scratch is None else self.scratch_parts

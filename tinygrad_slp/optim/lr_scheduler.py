@@ -131,3 +131,39 @@ class CosineAnnealingLR(LRScheduler):
         if (self.last_epoch - 1 - self.T_max) % (2 * self.T_max) == 0:  # Leaving the bottom.
             return lr + (base - self.eta_min) * now
         return self.eta_min + (lr - self.eta_min) * now / before
+
+
+@checked_methods
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rate by `factor` once a score has not improved for `patience` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        *,
+        min_lr: float = 0,
+    ) -> None:
+        if mode not in ("min", "max") or not 0 <= factor < 1:
+            raise ValueError("ReduceLROnPlateau needs mode 'min' or 'max', and a factor below 1.")
+        self.mode, self.factor, self.patience = mode, factor, patience
+        self.threshold, self.min_lr = threshold, min_lr
+        self.best, self.num_bad_epochs = math.inf if mode == "min" else -math.inf, 0
+        super().__init__(optimizer)
+
+    def step(self, metrics: Any) -> None:  # type: ignore[override]
+        score, sign = float(metrics), 1 if self.mode == "min" else -1
+        if sign * score < sign * self.best * (1 - sign * self.threshold):
+            self.best, self.num_bad_epochs = score, 0
+        else:
+            self.num_bad_epochs += 1
+        self._advance()
+        if self.num_bad_epochs > self.patience:
+            self.num_bad_epochs = 0
+
+    def _next(self, lr: float, base: float) -> float:
+        lower = max(lr * self.factor, self.min_lr)
+        return lower if self.num_bad_epochs > self.patience and lr - lower > 1e-8 else lr

@@ -101,7 +101,11 @@ class Optimizer:
         if names:
             facts += map(self.state.get, params)
         plan = self._plans.get(position)
-        if not plan or len(facts) != len(plan.facts) or not all(map(operator.is_, facts, plan.facts)):
+        if (
+            not plan
+            or len(facts) != len(plan.facts)
+            or not all(map(operator.is_, facts, plan.facts))
+        ):
             plain_only("the optimizer's state is not set up yet", True)
             bundles = bundled(params, names, self.state)
             if names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Self
 
 from ...ops import activations, elementwise, numpy_names, products, selection
@@ -40,6 +41,12 @@ class Arithmetic(State):
 
     def __floordiv__(self, other: Any) -> Self:
         return self._apply(elementwise.floor_divide, self, other)
+
+    def __rfloordiv__(self, other: Any) -> Self:
+        return self._apply(elementwise.floor_divide, other, self)
+
+    def __rmod__(self, other: Any) -> Self:
+        return self._apply(elementwise.remainder, other, self)
 
     def __mod__(self, other: Any) -> Self:
         return self._apply(elementwise.remainder, self, other)
@@ -105,6 +112,7 @@ class Arithmetic(State):
     __hash__ = object.__hash__
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     neg, abs, matmul, mm, pow = __neg__, __abs__, __matmul__, __matmul__, __pow__
+    mv = bmm = __matmul__
     mul, div, remainder = __mul__, __truediv__, __mod__
     eq, ne, lt, le, gt, ge = __eq__, __ne__, __lt__, __le__, __gt__, __ge__
 
@@ -142,6 +150,21 @@ class Arithmetic(State):
     def log10(self) -> Self:
         return self._apply(elementwise.log10, self)
 
+    def log2(self) -> Self:
+        return self.log() / math.log(2)
+
+    def rsqrt(self) -> Self:
+        return 1 / self.sqrt()
+
+    def logical_and(self, other: Any) -> Self:
+        return self.ne(0) & self._as_input(other).ne(0)
+
+    def logical_or(self, other: Any) -> Self:
+        return self.ne(0) | self._as_input(other).ne(0)
+
+    def logical_not(self) -> Self:
+        return self.eq(0)
+
     def sin(self) -> Self:
         return self._apply(elementwise.sin, self)
 
@@ -158,7 +181,7 @@ class Arithmetic(State):
         return self._apply(activations.relu, self)
 
     def sign(self) -> Self:
-        return self._apply(elementwise.sign, self)
+        return self._apply(elementwise.sign, self.masked_fill(self.isnan(), False))
 
     def floor(self) -> Self:
         return self._apply(elementwise.floor, self)

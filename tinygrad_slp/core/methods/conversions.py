@@ -9,13 +9,14 @@ import numpy as np
 
 from ...ops import numpy_names
 from ...ops.op import Value
-from ...ops.recordable import as_array
+from ...ops.recordable import as_array, fresh
 from .. import dtypes, mistakes
 from ..grad_mode import mode
 from ..intake import TrackedError
 from ..unsupported import check_device, checked_methods, device
 from ..writes import note_write
 from .in_place import InPlace
+from .shapes import sizes_from
 
 
 def dtype_asked_for(*arguments: Any) -> dtypes.DType | None:
@@ -69,7 +70,9 @@ class Conversions(InPlace):
         return self.clone() if copy and result is self else result
 
     def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
-        return f"tinygrad_slp.{self.dtype}" if dtype is None else self._cast(dtypes.as_dtype(dtype))
+        if isinstance(dtype, builtins.type) and issubclass(dtype, InPlace):
+            dtype = dtypes.get_default_dtype()
+        return str(self.dtype) if dtype is None else self._cast(dtypes.as_dtype(dtype))
 
     def type_as(self, other: Self) -> Self:
         return self._cast(other.dtype)
@@ -89,6 +92,9 @@ class Conversions(InPlace):
     def double(self) -> Self:
         return self._cast(dtypes.float64)
 
+    def byte(self) -> Self:
+        return self._cast(dtypes.uint8)
+
     def int(self) -> Self:
         return self._cast(dtypes.int32)
 
@@ -97,6 +103,12 @@ class Conversions(InPlace):
 
     def bool(self) -> Self:
         return self._cast(dtypes.boolean)
+
+    def new_zeros(self, *sizes: Any) -> Self:
+        return self._wrap(fresh(np.zeros(sizes_from(sizes), self.dtype)))
+
+    def new_ones(self, *sizes: Any) -> Self:
+        return self.new_zeros(*sizes).fill_(1)
 
     def is_floating_point(self) -> builtins.bool:
         return self.dtype.kind == "f"
@@ -156,9 +168,18 @@ class Conversions(InPlace):
         return format(self.item(), spec) if spec or not self.ndim else repr(self)
 
     def __repr__(self) -> str:
+        values = self._array
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)].astype(float))
         text = np.array2string(
-            self._array, precision=4, separator=", ", prefix="tensor(", floatmode="maxprec_equal"
+            values,
+            precision=4,
+            suppress_small=builtins.bool(sizes.min(initial=1) >= 1e-4),
+            separator=", ",
+            prefix="tensor(",
+            floatmode="maxprec" if not (sizes % 1).any() else "fixed",
         )
+        if not values.size and self.ndim > 1:
+            text += f", size={self.shape}"
         if self.dtype not in (dtypes.get_default_dtype(), dtypes.int64, dtypes.boolean):
             text += f", dtype={self.dtype}"
         if self.requires_grad:

@@ -197,10 +197,17 @@ class InPlace(Reductions):
     def uniform_(self, a: float = 0.0, b: float = 1.0, *, generator: Any = None) -> Self:
         return self.copy_(sampling.uniform(self.shape, self.dtype, generator) * (b - a) + a)
 
+    def random_(self, low: int, high: int | None = None, *, generator: Any = None) -> Self:
+        bounds = (0, low) if high is None else (low, high)
+        return self.copy_(sampling.sample(generator, "integers", *bounds, tuple(self.shape)))
+
+    def masked_fill_(self, mask: Any, value: Any) -> Self:
+        return self._become(self.masked_fill(mask, value))
+
     def scatter_(self, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Self:
         key, source = self._along(dim, index), value if src is None else src
         if isinstance(source, InPlace):
-            source = source[tuple(slice(n) for n in index.shape[: source.ndim])]
+            source = source[tuple(slice(n) for n in np.shape(index)[: source.ndim])]
         self[key] = source
         return self
 

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from ...ops import activations, reductions
 from ...ops.numpy_names import axes_of, axis_of
 from ...ops.op import Op
@@ -21,12 +23,16 @@ class ValuesAndIndices(NamedTuple):
     indices: Any
 
 
+def _or_all(dim: Dims) -> Dims:
+    return None if isinstance(dim, (tuple, list)) and not dim else dim
+
+
 @checked_methods
 class Reductions(Shapes):
     __slots__ = ()
 
     def _reduce(self, op: Op, dim: Dims, keepdim: bool) -> Self:
-        return self._apply(op, self, axis=axes_of(dim, self._array.ndim), keepdims=keepdim)
+        return self._apply(op, self, axis=axes_of(_or_all(dim), self._array.ndim), keepdims=keepdim)
 
     def _widened(self, dtype: Any = None) -> Self:
         if dtype is not None:
@@ -51,7 +57,7 @@ class Reductions(Shapes):
     ) -> Self:
         if isinstance(dim, bool):
             return self.var(None, dim)
-        count = reductions.count(self.shape, axes_of(dim, self.ndim))
+        count = reductions.count(self.shape, axes_of(_or_all(dim), self.ndim))
         freedom = max(count - (int(unbiased) if correction is None else correction), 0)
         return (self - self.mean(dim, True)).square().sum(dim, keepdim) / freedom
 
@@ -70,7 +76,9 @@ class Reductions(Shapes):
         if not self._requires_grad:
             return self ** (1 / degree)
         nonzero = self.ne(0)
-        return (self.where(nonzero, 1) ** (1 / degree)).where(nonzero, 0)
+        return (self.where(nonzero, 1) ** (1 / degree)).where(
+            nonzero, 0 if degree > 0 else math.inf
+        )
 
     def norm(self, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Self:
         if p in (2, "fro", None):
@@ -80,8 +88,8 @@ class Reductions(Shapes):
         if math.isinf(p):
             return self.abs()._reduce(reductions.amax if p > 0 else reductions.amin, dim, keepdim)
         if p == 0:
-            return self.ne(0).sum(dim, keepdim, dtype=self.dtype)
-        powers = self.abs()._root(1 / p) if 0 < p < 1 else self.abs() ** p
+            return self.sign().abs().sum(dim, keepdim)
+        powers = self.abs()._root(1 / p) if p < 1 else self.abs() ** p
         return powers.sum(dim, keepdim)._root(p)
 
     def prod(self, dim: int | None = None, keepdim: bool = False) -> Self:
@@ -103,7 +111,9 @@ class Reductions(Shapes):
 
     def cumsum(self, dim: int) -> Self:
         axis = axis_of(dim, self.ndim)
-        return self._apply(reductions.cumsum, self._widened(), axis=axis) if self.ndim else self + 0
+        return (
+            self._apply(reductions.cumsum, self._widened(), axis=axis) if self.ndim else self.sum()
+        )
 
     def amax(self, dim: Dims = None, keepdim: bool = False) -> Self:
         return self._reduce(reductions.amax, dim, keepdim)
@@ -141,6 +151,8 @@ class Reductions(Shapes):
 
     def argsort(self, dim: int = -1, descending: bool = False) -> Self:
         axis = axis_of(dim, self.ndim)
+        if not self.ndim:
+            return self.argmax()
         return self._apply(reductions.argsort, self, axis=axis, descending=descending)
 
     def sort(self, dim: int = -1, descending: bool = False) -> ValuesAndIndices:
@@ -149,12 +161,26 @@ class Reductions(Shapes):
     def topk(
         self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
     ) -> ValuesAndIndices:
+        if not self.ndim and k in (0, 1):
+            return self.sort(dim)
         if not 0 <= k <= self.size(dim):
             raise ValueError(f"topk got k={k}: choose from 0 to the dim's size, {self.size(dim)}.")
         if k == 1:
             return self._picked((self.argmax if largest else self.argmin)(dim, True), dim, True)
         best = self.argsort(dim, largest)._slice(axis_of(dim, self.ndim), 0, k)
         return self._picked(best.clone(), dim, True)
+
+    def count_nonzero(self, dim: Dims = None) -> Self:
+        return self.ne(0).sum(dim)
+
+    def unique(
+        self, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+    ) -> Any:
+        found = np.unique(self._array, False, return_inverse, return_counts)  # type: ignore[call-overload]
+        return tuple(map(self._wrap, found)) if isinstance(found, tuple) else self._wrap(found)
+
+    def bincount(self, *, minlength: int = 0) -> Self:
+        return self._wrap(np.bincount(self._array, minlength=minlength))
 
     def any(self, dim: Dims = None, keepdim: bool = False) -> Self:
         return self.ne(0)._reduce(reductions.any_, dim, keepdim)
@@ -163,7 +189,7 @@ class Reductions(Shapes):
         return ~self.eq(0).any(dim, keepdim)
 
     def logsumexp(self, dim: Dims, keepdim: bool = False) -> Self:
-        peak = self.detach().amax(dim, True)
+        peak = self.detach().amax(dim, True) if self.numel() else self.detach().sum(dim, True)
         peak = peak.where(peak.isfinite(), 0)
         result = (self - peak).exp().sum(dim, True).log() + peak
         return result if keepdim else result.squeeze(dim)

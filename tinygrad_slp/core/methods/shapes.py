@@ -13,6 +13,7 @@ from ...ops import indexing, numpy_names, shapes
 from ...ops.numpy_names import axes_of, axis_of
 from ...ops.op import Shape
 from ...ops.recordable import holds
+from ..intake import Size
 from ..unsupported import checked_methods
 from .arithmetic import Arithmetic
 
@@ -32,10 +33,10 @@ class Shapes(Arithmetic):
     __slots__ = ()
 
     @overload
-    def size(self) -> Shape: ...
+    def size(self) -> Size: ...
     @overload
     def size(self, dim: int) -> int: ...
-    def size(self, dim: int | None = None) -> Shape | int:
+    def size(self, dim: int | None = None) -> Size | int:
         return self.shape if dim is None else self.shape[axis_of(dim, self.ndim)]
 
     def dim(self) -> int:
@@ -86,7 +87,10 @@ class Shapes(Arithmetic):
         return self.reshape([n for i, n in enumerate(self.shape) if n != 1 or i not in axes])
 
     def unsqueeze(self, dim: int) -> Self:
-        return numpy_names.expand_dims(self, dim)  # type: ignore[no-any-return]
+        if self._requires_grad:
+            return numpy_names.expand_dims(self, dim)  # type: ignore[no-any-return]
+        # Its stride of 0 shows that the dim was asked for: see mistakes.note_difference.
+        return self[(*[slice(None)] * axis_of(dim, self.ndim + 1), None)]
 
     def expand(self, *sizes: Any) -> Self:
         wanted = sizes_from(sizes)
@@ -155,12 +159,15 @@ class Shapes(Arithmetic):
         array = self._as_input(part)._array
         if array.size and (array.dtype.kind == "f" or array.dtype == np.uint8):
             raise IndexError(f"An index holds ints or bools, not {array.dtype}. Use .long().")
+        if not array.ndim and array.dtype.kind != "b":
+            return int(array)
         # A private copy: the gradient must follow the index as it is now.
         return array.astype(bool if array.dtype.kind == "b" else np.int64)
 
     def _along(self, dim: int, index: Any) -> tuple[Any, ...]:
         """The key that picks `index` along `dim` and keeps its place along every other dim."""
         axis, index = axis_of(dim, self.ndim), self._as_input(index)
+        index = index.reshape(1) if (index.ndim, self.ndim) == (0, 1) else index
         if index.ndim != self.ndim or index.dtype.kind != "i":
             raise ValueError(
                 f"The index must be a long tensor with {self.ndim} dims, not {index.dtype} of "
@@ -173,7 +180,21 @@ class Shapes(Arithmetic):
         return tuple(key) if self.ndim else ()
 
     def gather(self, dim: int, index: Any) -> Self:
-        return self[self._along(dim, index)]
+        picked = self[self._along(dim, index)]
+        return picked if np.ndim(index) else picked.reshape(())
+
+    def index_select(self, dim: int, index: Any) -> Self:
+        rows = self._as_input(index).reshape(-1)
+        return self[(*[slice(None)] * axis_of(dim, self.ndim), rows)]
+
+    def nonzero(self, *, as_tuple: bool = False) -> Any:
+        """The positions of the nonzero elements: a row for each, or a tensor for each dim."""
+        if as_tuple:
+            return tuple(map(self._wrap, np.nonzero(np.atleast_1d(self._array))))
+        return self._wrap(np.argwhere(self._array))
+
+    def ravel(self) -> Self:
+        return self.reshape(-1)
 
     def _slice(self, axis: int, start: int, stop: int) -> Self:
         return self._apply(indexing.index, self, key=(*[slice(None)] * axis, slice(start, stop)))
@@ -201,7 +222,7 @@ class Shapes(Arithmetic):
         return tuple(self._pieces(axis, sizes))
 
     def chunk(self, chunks: int, dim: int = 0) -> tuple[Self, ...]:
-        return self.split(math.ceil(self.size(dim) / chunks), dim)
+        return self.split(math.ceil(self.size(dim) / chunks) or [0] * chunks, dim)
 
     def unbind(self, dim: int = 0) -> tuple[Self, ...]:
         return tuple(piece.squeeze(dim) for piece in self.split([1] * self.size(dim), dim))

@@ -4,9 +4,10 @@ import weakref
 from typing import TYPE_CHECKING, Any, Self
 
 from ...ops.elementwise import cast
-from ...ops.op import Op, Shape, Value
+from ...ops.op import Op, Value
 from .. import dtypes, mistakes
 from ..graph import Node
+from ..intake import Size
 from ..unsupported import checked_methods, unknown_name
 
 
@@ -63,8 +64,8 @@ class State:
         return result
 
     @property
-    def shape(self) -> Shape:
-        return self._array.shape  # type: ignore[no-any-return]
+    def shape(self) -> Size:
+        return Size(self._array.shape)
 
     @property
     def ndim(self) -> int:
@@ -142,6 +143,10 @@ class State:
     def detach(self) -> Self:
         """An untracked tensor on the same memory."""
         return self._wrap(self._array)
+
+    def detach_(self) -> Self:
+        self._node, self._view, self._requires_grad = None, None, False
+        return self
 
     @property
     def data(self) -> Self:

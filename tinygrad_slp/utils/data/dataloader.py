@@ -1,79 +1,20 @@
-"""Data sets, and the loader that cuts them into batches."""
+"""Cutting a data set into batches."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.creation import as_tensor, tensor
-from ..core.functions import stack
-from ..core.sampling import Generator, sample
-from ..core.tensor import Tensor, apply
-from ..core.unsupported import checked, checked_methods, unknown_names_of
-from ..ops.indexing import index
-from ..ops.op import Value
-
-__getattr__ = unknown_names_of(__name__)
-
-T = TypeVar("T")
-
-
-class Dataset(Generic[T]):
-    """Anything with `__len__` and `__getitem__`."""
-
-    def __getitem__(self, index: Any) -> T:
-        raise NotImplementedError(f"{type(self).__name__} has no __getitem__ method. Write one.")
-
-
-@checked_methods
-class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Item i is row i of each tensor. Arrays, lists and data frames are copied into tensors."""
-
-    def __init__(self, *tensors: Any) -> None:
-        self.tensors = tuple(x if isinstance(x, Tensor) else tensor(x) for x in tensors)
-        if len({x.shape[:1] for x in self.tensors}) != 1 or not self.tensors[0].ndim:
-            shapes = [x.shape for x in self.tensors]
-            raise ValueError(f"TensorDataset needs equal numbers of rows, but got shapes {shapes}.")
-
-    def __len__(self) -> int:
-        return len(self.tensors[0])
-
-    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return tuple(x[index] for x in self.tensors)
-
-
-@checked_methods
-class Subset(Dataset[Any]):
-    """The items of a data set at some positions."""
-
-    def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
-        self.dataset, self.indices = dataset, indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.dataset[self.indices[index]]
-
-
-@checked
-def random_split(
-    dataset: Any, lengths: Sequence[float], generator: Generator | None = None
-) -> list[Subset]:
-    """Split at random into parts of the given sizes, or of fractions that add up to 1."""
-    total, sizes = len(dataset), [int(length) for length in lengths]
-    if math.isclose(sum(lengths), 1):
-        sizes = [math.floor(total * fraction) for fraction in lengths]
-        for extra in range(total - sum(sizes)):
-            sizes[extra % len(sizes)] += 1
-    if sum(sizes) != total or min(sizes, default=0) < 0:
-        raise ValueError(f"The lengths {lengths} must add up to 1, or to the {total} items.")
-    order = sample(generator, "permutation", total).tolist()
-    stops = itertools.accumulate(sizes)
-    return [Subset(dataset, order[stop - size : stop]) for size, stop in zip(sizes, stops)]
+from ...core import dtypes
+from ...core.creation import as_tensor
+from ...core.functions import stack
+from ...core.sampling import Generator, sample
+from ...core.tensor import Tensor, apply
+from ...core.unsupported import checked_methods
+from ...ops.indexing import index
+from ...ops.op import Value
+from .dataset import Subset, TensorDataset
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -112,6 +53,8 @@ class DataLoader:
         drop_last: bool = False,
         generator: Generator | None = None,
         persistent_workers: bool = False,
+        prefetch_factor: int | None = None,
+        worker_init_fn: Any = None,
     ) -> None:
         if not isinstance(batch_size, (int, np.integer)) or batch_size < 1:
             raise ValueError(f"batch_size must be a whole number of 1 or more, not {batch_size!r}.")
@@ -124,6 +67,7 @@ class DataLoader:
         self.dataset, self.batch_size, self.drop_last = dataset, int(batch_size), drop_last
         self.shuffle, self.generator, self.collate_fn = shuffle, generator, collate_fn
         self.sampler: Any = range(len(dataset)) if sampler is None else sampler
+        self.num_workers = num_workers
         self._in_order = sampler is None
 
     def __len__(self) -> int:

@@ -1,0 +1,8 @@
+"""There is no Apple GPU here."""
+
+from ..core.unsupported import unknown_names_of
+from ..cuda import is_available
+
+is_built = is_available
+
+__getattr__ = unknown_names_of(__name__)
