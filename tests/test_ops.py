@@ -126,8 +126,8 @@ def test_central_differences_catch_a_planted_fault(rule):
 def all_ops():
     modules = pkgutil.walk_packages(ops.__path__, f"{ops.__name__}.")
     members = [x for module in modules for x in vars(importlib.import_module(module.name)).values()]
-    # There is one cat op for each number of parts.
-    return {x for x in members if isinstance(x, tg.Op)} | {ops.shapes.concatenation(2)}
+    # There is one cat op for each number of parts, and they share their rule.
+    return {x for x in members if isinstance(x, tg.Op)} | {ops.shapes.concatenation(1)}
 
 
 def not_exercised(cases):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from .harness import check, compare, table
@@ -57,6 +57,7 @@ def keys(draw):
 
 
 @settings(max_examples=settings().max_examples * 6)
+@example(([2, 3, 3], ":, [0], ..., [1]"))
 @given(keys())
 def test_drawn_keys(drawn):
     shape, key = drawn

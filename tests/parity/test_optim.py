@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import settings as profile
 from hypothesis import strategies as st
 
 import tinygrad_slp as tg
@@ -23,6 +24,7 @@ OPTIMIZERS = {
     "AdamW": ADAM,
     "RMSprop": settings_from(alpha=[0.9], eps=[1e-3], momentum=[0.5], centered=[True]),
 }
+FEWER = profile(max_examples=profile().max_examples // 2)  # Each example takes a hundred steps.
 SHAPES = [(3, 2), (), (4,), (0, 2), (2,)]
 
 
@@ -55,6 +57,7 @@ def assert_same_path(ours, theirs):
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
+@FEWER
 @given(data=st.data(), dtype=st.sampled_from(["float64", "float32"]))
 def test_hundred_steps_and_the_state_dict(name, data, dtype):
     settings = data.draw(OPTIMIZERS[name])
@@ -131,6 +134,7 @@ def test_hundred_steps_of_a_network(name, loss):
     [StepLR(opt, 3), ExponentialLR(opt, gamma, last_epoch=3)]
     """),
 )
+@FEWER
 @given(n=st.integers(1, 30), gamma=st.floats(0.5, 1.1))
 def test_schedule(source, n, gamma):
     def rates(lib):
