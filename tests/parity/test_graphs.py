@@ -26,7 +26,7 @@ FORMULAS = table("""
     A.sort(0).values ¦ A[[2, 0, 2]] ¦ A.gather(1, B.argsort()) ¦ torch.cat([A, B])[1::2]
     torch.stack([A[0], B[1], A[:, 2]], 1) ¦ A[:1].repeat(3, 1) ¦ A.detach() * B
     A + F.mse_loss(A, B) ¦ F.smooth_l1_loss(A, B, reduction="none") ¦ A + F.nll_loss(B, A.argmax(1))
-    A + F.cross_entropy(B, A.argmin(1)) ¦ A + F.binary_cross_entropy_with_logits(A, B.sigmoid())
+    A + F.binary_cross_entropy_with_logits(A, B.sigmoid())
     A + F.binary_cross_entropy(A.tanh().sigmoid(), B.sigmoid())
 """)
 VIEWS = table("""

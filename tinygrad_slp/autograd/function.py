@@ -1,16 +1,18 @@
 """`Function`: an op of the user's own, written on tensors as in PyTorch."""
 
 import functools
+import math
 import weakref
 from typing import Any
 
 import numpy as np
 
+from ..core.functions import cat
 from ..core.grad_mode import mode, no_grad, set_grad_enabled
 from ..core.graph import Node, check_saved
 from ..core.tensor import Tensor, as_input, wrap
 from ..core.unsupported import unknown_name
-from ..core.writes import owner, tick
+from ..core.writes import tick
 from ..ops.op import Op, Value
 from ..ops.recordable import plain_only
 
@@ -23,8 +25,9 @@ class Context:
         self._name = name
         self._saved: list[Any] = []
         self._saved_at = 0
-        # Weak, or a saved output would keep its own node alive in a cycle.
-        self._output_nodes: dict[int, weakref.ref[Node]] = {}
+        self._saved_outputs: dict[int, int] = {}
+        self._forms: list[tuple[tuple[int, ...], Any]] = []
+        self._node: Any = None  # Weak, as the node holds this context.
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         self._saved = [x if x is None else as_input(x) for x in tensors]
@@ -32,39 +35,51 @@ class Context:
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         found = list(self._saved)
-        for position, saved in enumerate(found):
+        for saved in found:
             if saved is not None and self._saved_at:
                 check_saved(saved._array, self._saved_at, self._name)
-            if link := self._output_nodes.get(position):
-                found[position] = wrap(saved._array, link(), link() is not None)
+        node = self._node and self._node()
+        if self._saved_outputs and mode.enabled and node and node.saved:
+            outputs = self._unpack(wrap(node.saved[0], node, True))  # For a second derivative.
+            for position, output in self._saved_outputs.items():
+                found[position] = outputs[output]
         return tuple(found)
 
-    def _seal(self, output_nodes: dict[int, Node]) -> None:
+    def _seal(self, outputs: tuple[Tensor, ...], node: Node) -> None:
         """Keep the saved tensors as they are now, whatever their `.data` is later set to."""
-        self._saved_at = tick()
+        self._saved_at, self._node = tick(), weakref.ref(node)
+        self._forms = [(output.shape, output.dtype) for output in outputs]
+        floats = {id(x): i for i, x in enumerate(outputs) if x.is_floating_point()}
         for position, saved in enumerate(self._saved):
             if saved is not None:
-                if id(saved) in output_nodes and not saved.requires_grad:
-                    self._output_nodes[position] = weakref.ref(output_nodes[id(saved)])
+                if id(saved) in floats and not saved.requires_grad:
+                    self._saved_outputs[position] = floats[id(saved)]
                 self._saved[position] = wrap(saved._array, saved._node, saved._requires_grad)
+
+    def _unpack(self, packed: Tensor) -> list[Tensor]:
+        """A node has one value, so several outputs travel as one vector."""
+        if len(self._forms) == 1:
+            return [packed]
+        parts = packed.split([math.prod(shape) for shape, _ in self._forms])
+        return [
+            x.reshape(shape).to(dtype, copy=True) for x, (shape, dtype) in zip(parts, self._forms)
+        ]
 
     def __getattr__(self, name: str) -> Any:
         unknown_name("ctx", name)
 
 
 class _Backward:
-    """Runs the user's `backward` once for each gradient of one output, and shares the results."""
+    """Runs the user's `backward` once for each gradient, and shares its results among the rules."""
 
-    def __init__(self, function: Any, context: Context, outputs: tuple[Any, ...], own: int) -> None:
-        self.function, self.context, self.own = function, context, own
-        self.outputs = [(out.shape, out.dtype) for out in outputs]
+    def __init__(self, function: Any, context: Context) -> None:
+        self.function, self.context = function, context
         self.latest: tuple[Value, tuple[Any, ...]] = (None, ())
 
     def __call__(self, g: Value) -> tuple[Any, ...]:
         if self.latest[0] is not g:
-            grads = [wrap(np.zeros(shape, dtype)) for shape, dtype in self.outputs]
-            grads[self.own] = g.clone() if isinstance(g, Tensor) else wrap(np.array(g))
             with set_grad_enabled(isinstance(g, Tensor)):
+                grads = self.context._unpack(as_input(g).clone())
                 results = self.function.backward(self.context, *grads)
             results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
             arity = len(self.context.needs_input_grad)
@@ -113,21 +128,16 @@ class Function:
             if cls.setup_context:
                 cls.setup_context(context, inputs, returned)
             outputs = tuple(map(as_input, returned if isinstance(returned, tuple) else [returned]))
+            packed = outputs[0] if len(outputs) == 1 else cat([x.reshape(-1) for x in outputs])
         positions = [i for i, x in enumerate(inputs) if isinstance(x, Tensor)]
-        tensors = [inputs[i] for i in positions]
-        nodes = [x._current_node() for x in tensors]
-        tracked = [slot for slot, x in enumerate(tensors) if x._requires_grad]
-        values = [node if node.op else x._array for x, node in zip(tensors, nodes)]
-
-        results, output_nodes = [], {}
-        for own, output in enumerate(outputs):
-            shares = any(owner(output._array) is owner(x._array) for x in tensors)
-            result = wrap(output._array.copy() if shares else output._array)
-            if tracked and mode.enabled and output.dtype.kind == "f":
-                saved = [result._array.copy(), *values, _Backward(cls, context, outputs, own)]
-                node = Node(output, FunctionOp(cls, positions), nodes, tracked, saved, {})
-                result._node = output_nodes[id(output)] = node
-                result._requires_grad = True
-            results.append(result)
-        context._seal(output_nodes)
+        tracked = [slot for slot, i in enumerate(positions) if inputs[i].requires_grad]
+        results = [output.detach().clone() for output in outputs]
+        if tracked and mode.enabled and packed.is_floating_point():
+            nodes = [inputs[i]._current_node() for i in positions]
+            values = [node if node.op else inputs[i]._array for i, node in zip(positions, nodes)]
+            saved = [packed._array.copy(), *values, _Backward(cls, context)]
+            node = Node(packed._array, FunctionOp(cls, positions), nodes, tracked, saved, {})
+            context._seal(outputs, node)
+            parts = context._unpack(wrap(packed._array.copy(), node, True))
+            results = [x if x.is_floating_point() else own for x, own in zip(parts, results)]
         return tuple(results) if isinstance(returned, tuple) else results[0]

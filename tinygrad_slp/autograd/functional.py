@@ -74,7 +74,7 @@ def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
 @checked
 @enable_grad()
 def jacobian(
-    func: Callable[..., Any], inputs: Any, create_graph: bool = False, vectorize: bool = False
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:
     """Every first derivative, with shape `output.shape + input.shape`."""
     xs = _tracked(inputs, create_graph)
@@ -93,7 +93,7 @@ def jacobian(
 
 @checked
 def hessian(
-    func: Callable[..., Any], inputs: Any, create_graph: bool = False, vectorize: bool = False
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:
     """Every second derivative of a function that returns one number."""
 

@@ -26,6 +26,7 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
+    *,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of `outputs` for each of `inputs`. No `.grad` changes.

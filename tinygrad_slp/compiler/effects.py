@@ -161,13 +161,13 @@ class Effects:
                 if other not in written:
                     guards.require(f"{other} not in ({', '.join(written)},)")
         changed: set[int] = set()
-        late = set()
+        late: set[Buffer] = set()
         for step in self.trace.program:
             if changed:
                 late.update(view.buffer for view in step.inputs if view.buffer in owners)
             if step.out and step.out.buffer.role == "state":
                 changed.add(id(step.out.buffer.memory))
-        for buffer in filter(late.__contains__, owners):
+        for buffer in [buffer for buffer in owners if buffer in late]:
             guards.require(f"{owners[buffer]} not in {guards.name(changed)}")
 
     def _distinct(self, ids: list[str], known: set[int]) -> None:

@@ -47,7 +47,7 @@ class Loop:
 
     @property
     def shape(self) -> Shape:
-        return next(reversed(list(self.steps[0].views))).shape
+        return list(self.steps[0].views)[-1].shape
 
     def absorb(self, other: "Loop") -> bool:
         """Take over another map, if doing both for each element in turn gives the same result."""

@@ -171,8 +171,8 @@ class Body:
                 ]
                 assert step.out
                 values[step.out] = FUNCTIONS[step.function](*operands).cast(step.out.dtype)
-            for view in dict.fromkeys(step.out for step in steps):
-                if view and view not in unstored:
+            for view in dict.fromkeys(step.out for step in steps if step.out):
+                if view not in unstored:
                     self.store(merged[view], position, values[view])
 
         width = 2 * REGISTER_BYTES // max(4, *(view.dtype.itemsize for view in originals))

@@ -16,7 +16,9 @@ from .program import Refusal
 from .trust import is_library
 
 _MISSING = object()
-_ORDINARY_LOOKUPS = [kind.__getattribute__ for kind in (object, ModuleType, SimpleNamespace)]
+_ORDINARY_LOOKUPS: list[Any] = [
+    kind.__getattribute__ for kind in (object, ModuleType, SimpleNamespace)
+]
 
 
 def describe(value: Any) -> str:
@@ -116,7 +118,7 @@ class Proxy:
         return True
 
     def __eq__(self, other: object) -> Any:
-        if type(_parts(self)[1]).__eq__ is object.__eq__:
+        if _defined_in(type(_parts(self)[1]).__mro__[:-1], "__eq__") is _MISSING:
             return self is other
         return _special("__eq__")(self, other)
 
@@ -173,7 +175,7 @@ class DictProxy(Mapping[Any, Any]):
     def __init__(self, twins: Any, real: Any, is_fixed: bool) -> None:
         self._twins, self._real, self._is_fixed = twins, real, is_fixed
 
-    __class__ = property(lambda self: type(self._real))  # type: ignore[assignment]
+    __class__ = property(lambda self: type(self._real))
 
     def __getitem__(self, key: Any) -> Any:
         guards, key = self._twins.guards, self._twins.real_key(key)

@@ -25,7 +25,7 @@ def _from_value(name: str) -> property:
     return property(lambda self: getattr(self.value, name))
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
@@ -46,7 +46,7 @@ class Recorded(np.lib.mixins.NDArrayOperatorsMixin):
         self.weak = weak  # Stands for a Python float, which takes on the other operand's dtype.
 
     # The library asks `isinstance(x, np.ndarray)`, and should get the same answer as ever.
-    __class__ = property(lambda self: np.ndarray)  # type: ignore[assignment]
+    __class__ = property(lambda self: np.ndarray)
 
     shape, ndim, dtype, size = map(_from_value, ("shape", "ndim", "dtype", "size"))
     itemsize, nbytes, strides, flags = map(_from_value, ("itemsize", "nbytes", "strides", "flags"))

@@ -74,7 +74,7 @@ class Recorder:
         """Python numbers, and arrays that came from no input, become constants."""
         if isinstance(operand, Recorded):
             is_cast = operand.weak and dtype is not None and operand.dtype != dtype
-            return (operand.astype(dtype) if is_cast else operand).place  # type: ignore[no-any-return]
+            return (operand.astype(dtype) if is_cast else operand).place
         array = np.array(operand, dtype if type(operand) in (int, float, bool) else None, order="C")
         key = (array.dtype, array.shape, array.tobytes())
         return self._constants.setdefault(key, whole(array, "constant"))

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from .trace import Trace
 
 MISS = object()  # The guards do not hold, or a check on values failed. Nothing has changed.
 
-_HELPERS = {
+_HELPERS: dict[str, Any] = {
     "MISS": MISS,
     "last_write": writes.last_write,
     "np": np,
@@ -82,7 +82,7 @@ class _Writer:
             return f"{function}({listed})"
         return f"{out}[...] = {function}({listed})"
 
-    def program(self, stages: list[Loop | Instruction], kernels: Any) -> list[str]:
+    def program(self, stages: Sequence[Loop | Instruction], kernels: Any) -> list[str]:
         """The body of a function that returns 1 if the replay fails."""
         lines: list[str] = []
         runs = [list(run) for _, run in itertools.groupby(stages, lambda x: isinstance(x, Loop))]

@@ -60,7 +60,7 @@ def _watched(field: str) -> property:
 class TensorTwin(Tensor):
     _record: TensorRecord
     _grad = _watched("_grad")
-    _stepped = _watched("_stepped")  # type: ignore[assignment]
+    _stepped = _watched("_stepped")
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
@@ -81,7 +81,7 @@ class Input(NamedTuple):
 
 
 class _Globals(dict[str, Any]):
-    def __init__(self, twins: "Twins", function: FunctionType) -> None:
+    def __init__(self, twins: "Twins", function: Any) -> None:
         super().__init__(__builtins__={}, __name__=function.__module__)
         self.twins, self.function = twins, function
 

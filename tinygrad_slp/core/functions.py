@@ -15,7 +15,7 @@ from .unsupported import checked
 __all__ = [
     "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort",
     "bincount", "bmm", "cat", "ceil", "chunk", "clamp", "clip", "clone", "concat", "concatenate",
-    "cos", "count_nonzero", "cumsum", "div", "divide", "dot", "eq", "equal", "exp", "expm1",
+    "cos", "count_nonzero", "cumsum", "detach", "div", "divide", "dot", "eq", "equal", "exp", "expm1",
     "flatten", "floor", "gather", "ge", "gt", "hstack", "index_select", "is_floating_point",
     "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "log", "log10", "log1p", "log2",
     "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "lt", "matmul", "max",
@@ -56,6 +56,7 @@ clip = clamp
 clone = _function(Tensor.clone)
 cos = _function(Tensor.cos)
 cumsum = _function(Tensor.cumsum)
+detach = _function(Tensor.detach)
 div = _function(Tensor.__truediv__)
 dot = _function(Tensor.dot)
 eq = _function(Tensor.__eq__)

@@ -75,7 +75,8 @@ def wrap(array: Value, node: Node | None = None, requires_grad: bool = False) ->
 
 def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     """Run an op on tensors and numbers, and add it to the graph if one of them is tracked."""
-    values, inputs, key, dtype, dtypes_met = [], [], 1, None, 0
+    inputs: list[Any] = []
+    values, key, dtype, dtypes_met = [], 1, None, 0
     for operand in operands:
         if isinstance(operand, Tensor):
             if operand._view:

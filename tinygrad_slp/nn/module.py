@@ -105,7 +105,7 @@ class Module:
     def children(self) -> Iterator["Module"]:
         return (child for _, child in self.named_children())
 
-    def named_modules(self, remove_duplicate: bool = True) -> Iterator[tuple[str, "Module"]]:
+    def named_modules(self, *, remove_duplicate: bool = True) -> Iterator[tuple[str, "Module"]]:
         """This module, named "", and all below it, parents first."""
         pending: list[tuple[str, Module]] = [("", self)]
         seen = set()
@@ -128,13 +128,13 @@ class Module:
             for name, member in getattr(module, kind).items()
         )
 
-    def named_parameters(self, recurse: bool = True) -> Iterator[tuple[str, Parameter]]:
+    def named_parameters(self, *, recurse: bool = True) -> Iterator[tuple[str, Parameter]]:
         return self._named("_parameters", recurse)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         return (parameter for _, parameter in self._named("_parameters", recurse))
 
-    def named_buffers(self, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+    def named_buffers(self, *, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
         return self._named("_buffers", recurse)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:

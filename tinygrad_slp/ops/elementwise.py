@@ -80,7 +80,14 @@ sign = Op("sign", np.sign, lambda g, out, x: no_gradient(g), reads=[""], integer
 round = Op("round", np.rint, lambda g, out, x: no_gradient(g), reads=[""])
 floor = Op("floor", np.floor, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
 ceil = Op("ceil", np.ceil, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
-floor_divide = Op("floor_divide", np.floor_divide, integers=True)
+floor_divide = Op(
+    "floor_divide",
+    np.floor_divide,
+    lambda g, out, a, b: no_gradient(g),
+    lambda g, out, a, b: no_gradient(g),
+    reads=["", ""],
+    integers=True,
+)
 
 # The walk casts each gradient to its input's dtype, which is all that this rule needs.
 cast = Op(

@@ -28,7 +28,7 @@ class LRScheduler:
     def get_lr(self) -> list[float]:
         """The rates for `last_epoch`."""
         rates = [group["lr"] for group in self.optimizer.param_groups]
-        if self.last_epoch == 0:
+        if self._step_count == 1:
             return rates
         return [self._next(lr, base) for lr, base in zip(rates, self.base_lrs + rates)]
 
@@ -76,8 +76,9 @@ class StepLR(LRScheduler):
         self.step_size, self.gamma = _positive("step_size", step_size), gamma
         super().__init__(optimizer, last_epoch)
 
-    def _next(self, lr: float, base: float) -> float:
-        return lr if self.last_epoch % self.step_size else lr * self.gamma
+    def get_lr(self) -> list[float]:
+        factor = self.gamma if self.last_epoch and not self.last_epoch % self.step_size else 1
+        return [group["lr"] * factor for group in self.optimizer.param_groups]
 
 
 @checked_methods
@@ -108,7 +109,7 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def _next(self, lr: float, base: float) -> float:
-        return lr if self._step_count == 1 else lr * self.gamma
+        return lr * self.gamma
 
 
 @checked_methods
@@ -126,8 +127,6 @@ class CosineAnnealingLR(LRScheduler):
             return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
 
         now, before = height(self.last_epoch), height(self.last_epoch - 1)
-        if self._step_count == 1:
-            return self.eta_min + (base - self.eta_min) * now
         if (self.last_epoch - 1 - self.T_max) % (2 * self.T_max) == 0:  # Leaving the bottom.
             return lr + (base - self.eta_min) * now
         return self.eta_min + (lr - self.eta_min) * now / before

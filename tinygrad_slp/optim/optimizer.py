@@ -60,7 +60,8 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move every parameter that has a gradient. A closure is called first, for the loss."""
         loss = None if closure is None else enable_grad()(closure)()
-        work, grads = [], []
+        work = []
+        grads: list[Tensor] = []
         for position, group in enumerate(self.param_groups):
             lr = rate(group)
             for bundle in self._bundles(position, group):

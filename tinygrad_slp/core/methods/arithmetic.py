@@ -58,6 +58,8 @@ class Arithmetic(State):
         return self._apply(products.matmul, other, self)
 
     def __pow__(self, exponent: Any) -> Self:
+        if self._array.dtype.kind == "b" and isinstance(exponent, int):  # NumPy would use int8.
+            return self | (not exponent) if isinstance(exponent, bool) else (self + 0) ** exponent
         is_plain = type(exponent) is int or (type(exponent) is float and self.dtype.kind == "f")
         if not is_plain:
             return self._apply(elementwise.pow, self, exponent)
@@ -130,7 +132,7 @@ class Arithmetic(State):
         return numpy_names.outer(self, self._as_input(vec2))  # type: ignore[no-any-return]
 
     def square(self) -> Self:
-        return self._apply(elementwise.square, self)
+        return self._apply(elementwise.square, self + 0 if self._array.dtype.kind == "b" else self)
 
     def sqrt(self) -> Self:
         return self._apply(elementwise.sqrt, self)
@@ -181,6 +183,8 @@ class Arithmetic(State):
         return self._apply(activations.relu, self)
 
     def sign(self) -> Self:
+        if self.dtype.kind == "b":
+            return self.ne(0)
         return self._apply(elementwise.sign, self.masked_fill(self.isnan(), False))
 
     def floor(self) -> Self:

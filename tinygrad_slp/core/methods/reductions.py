@@ -88,7 +88,7 @@ class Reductions(Shapes):
         if math.isinf(p):
             return self.abs()._reduce(reductions.amax if p > 0 else reductions.amin, dim, keepdim)
         if p == 0:
-            return self.sign().abs().sum(dim, keepdim)
+            return (self.sign() * 0 + self.ne(0)).sum(dim, keepdim)
         powers = self.abs()._root(1 / p) if p < 1 else self.abs() ** p
         return powers.sum(dim, keepdim)._root(p)
 
@@ -182,13 +182,18 @@ class Reductions(Shapes):
     def bincount(self, *, minlength: int = 0) -> Self:
         return self._wrap(np.bincount(self._array, minlength=minlength))
 
+    def _truth(self, flags: Self) -> Self:
+        return flags._cast(dtypes.uint8) if self.dtype == dtypes.uint8 else flags
+
     def any(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self.ne(0)._reduce(reductions.any_, dim, keepdim)
+        return self._truth(self.ne(0)._reduce(reductions.any_, dim, keepdim))
 
     def all(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return ~self.eq(0).any(dim, keepdim)
+        return self._truth(~self.eq(0).any(dim, keepdim))
 
     def logsumexp(self, dim: Dims, keepdim: bool = False) -> Self:
+        if self.dtype.kind != "f":
+            return self._cast(dtypes.get_default_dtype()).logsumexp(dim, keepdim)
         peak = self.detach().amax(dim, True) if self.numel() else self.detach().sum(dim, True)
         peak = peak.where(peak.isfinite(), 0)
         result = (self - peak).exp().sum(dim, True).log() + peak

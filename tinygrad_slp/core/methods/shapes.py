@@ -28,6 +28,12 @@ def sizes_from(arguments: Sequence[Any]) -> Shape:
         raise TypeError(f"Sizes and dims are whole numbers, not {arguments!r:.80}.") from None
 
 
+def _dims_used(part: Any) -> int:
+    if isinstance(part, np.ndarray) and part.dtype.kind == "b":
+        return part.ndim
+    return 0 if part is None or part is ... else 1
+
+
 @checked_methods
 class Shapes(Arithmetic):
     __slots__ = ()
@@ -136,6 +142,9 @@ class Shapes(Arithmetic):
         if not indexing.has_arrays(tuple(parts)):
             # With the Ellipsis, a single element is a view too.
             return self, (*parts, ...) if ... not in parts else tuple(parts)
+        used = sum(_dims_used(part) for part in parts)
+        if used == self.ndim:  # To NumPy, even an empty Ellipsis separates two index arrays.
+            parts = [part for part in parts if part is not ...]
         if not any(type(part) is int for part in parts):
             return self, tuple(parts)
         # NumPy treats an int beside arrays as one more array; PyTorch applies ints first.
@@ -143,9 +152,8 @@ class Shapes(Arithmetic):
         for part in parts:
             if type(part) is int or part is ...:
                 ints.append(part)
-            elif part is not None:
-                is_mask = isinstance(part, np.ndarray) and part.dtype.kind == "b"
-                ints += [slice(None)] * (part.ndim if is_mask else 1)
+            else:
+                ints += [slice(None)] * _dims_used(part)
         return self[tuple(ints)], tuple(part for part in parts if type(part) is not int)
 
     def _key_part(self, part: Any) -> Any:

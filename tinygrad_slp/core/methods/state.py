@@ -167,6 +167,7 @@ class State:
             if self._node and not self._node.op and array.shape == self.shape:
                 self._node.dtype = array.dtype
             elif self._node:
-                self._node.holder = self._node = None
+                self._node.holder = None
+                self._node = None
         self._array = array if isinstance(value, State) else array.copy()
         self._view = None

@@ -1,0 +1,146 @@
+"""Each stage on its own."""
+
+import dis
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_slp as tg
+from tinygrad_slp.compiler import bytecode, passes
+from tinygrad_slp.compiler.fusion import fuse
+from tinygrad_slp.compiler.program import Refusal
+from tinygrad_slp.compiler.recorder import Recorder
+from tinygrad_slp.compiler.trace import trace
+
+from ..op_cases import CASES
+from .pair import assert_same, observed, was_replayed
+
+
+def test_an_unknown_opcode_is_refused(monkeypatch):
+    code = (lambda x: -x + 12345).__code__
+    assert "UNARY_NEGATIVE" in [x.opname for x in dis.get_instructions(code)]
+    monkeypatch.setattr(bytecode, "_ALLOWED", bytecode._ALLOWED - {"UNARY_NEGATIVE"})
+    with pytest.raises(Refusal) as caught:
+        bytecode.check.__wrapped__(code)
+    assert "UNARY_NEGATIVE" in caught.value.reason
+    assert caught.value.place == (__file__, code.co_firstlineno)
+
+
+def test_sgd_runs_on_recording_arrays_and_changes_nothing():
+    w = tg.ones(3, requires_grad=True)
+    opt, w.grad = tg.SGD([w], lr=0.5), tg.ones(3)
+    opt.step()
+    attempt = trace(opt.step, (), {}, False)
+    assert [step.name for step in attempt.program][-2:] == ["multiply", "subtract"]
+    assert w.tolist() == [0.5] * 3
+
+
+def test_constants_are_folded_and_unused_results_dropped():
+    recorder = Recorder(False)
+    x = recorder.on_input(np.ones(3))
+    np.exp(x)
+    result = x * np.sqrt(recorder.fresh(np.full(3, 4.0)))
+    kept = {result.buffer}
+    (step,) = passes.drop_unused(passes.fold_constants(recorder.program, kept), kept)
+    assert step.name == "multiply" and step.inputs[1].array().tolist() == [2, 2, 2]
+
+
+def test_memory_is_reused_once_a_value_is_dead():
+    recorder = Recorder(False)
+    x = recorder.on_input(np.ones(100))
+    for _ in range(10):
+        x = np.sin(x)
+    passes.allocate([[view.buffer for view in step.views] for step in recorder.program], {x.buffer})
+    assert len({id(step.out.buffer.memory) for step in recorder.program}) == 3
+
+
+def test_a_run_of_maps_is_one_loop_unless_it_reads_across_elements():
+    recorder = Recorder(True)
+    h = np.tanh(recorder.on_input(np.ones((3, 3))) + np.ones(3)) * 2
+    result = h + h.T
+    first, second = fuse(recorder.program, {result.buffer}, lambda step: True)
+    assert [step.name for step in first.steps] == ["add", "tanh", "multiply"]
+    assert len(first.in_registers) == 2 and len(second.steps) == 1
+
+
+def replayed_like_plain(function, *arrays):
+    """Recorded on other values than those that it is then compared on."""
+    compiled = tg.compile(function)
+    compiled(*[tg.tensor(np.flip(array).copy()) for array in arrays])
+    result, replayed = was_replayed(compiled, *map(tg.tensor, arrays))
+    assert replayed
+    return result, function(*map(tg.tensor, arrays))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_rule_is_recorded_at_first_and_second_order(name, backend):
+    @settings(max_examples=max(settings().max_examples // (12 if backend == "numba" else 3), 1))
+    @given(CASES[name])
+    def check(case):
+        function, arrays = case
+        # The cases are written for tests, not as steps, so the recorder is told to trust them.
+
+        def gradients(*inputs):
+            return run(function, inputs)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                "tinygrad_slp.compiler.twins.is_trusted", lambda x: x is run or x is function
+            )
+            try:
+                compiled, plain = replayed_like_plain(gradients, *arrays)
+            except tg.CompileWarning as warning:
+                assert name in ("index", "put", "scatter_add") and "mask" in str(warning)
+                return
+        assert_same(observed(plain), observed(compiled))
+
+    check()
+
+
+def run(function, inputs):
+    inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    tracked, out = [x for x in inputs if x.requires_grad], function(*inputs)
+    results = [out]
+    for _ in range(2 if out.requires_grad else 0):
+        grads = tg.autograd.grad(
+            out.sin().sum(), tracked, create_graph=True, materialize_grads=True
+        )
+        out = tg.cat([grad.reshape(-1) for grad in grads])
+        results.append(out)
+    if results[0].requires_grad:
+        results += tg.autograd.grad(results[0].sin().sum(), tracked, materialize_grads=True)
+    return [x.detach().clone() for x in results]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "tanh", "sigmoid", "relu", "log", "abs", "sqrt"])
+def test_elementary_functions_over_their_whole_range(name, dtype):
+    info = np.finfo(dtype)
+    sizes = np.geomspace(float(info.tiny), float(info.max) / 2, 120)
+    edge = np.log(float(info.max)) * np.linspace(0.99, 1.1, 40)
+    values = np.concatenate([sizes, edge, np.linspace(0, 25, 300), [np.inf, np.nan]])
+    function = getattr(tg, name)
+    compiled, plain = replayed_like_plain(
+        lambda x: function(x), np.concatenate([values, -values]).astype(dtype)
+    )
+    np.testing.assert_allclose(compiled, plain, rtol=4 * info.eps, atol=info.tiny)
+
+
+@given(
+    st.tuples(*[st.integers(1, 53)] * 3),
+    st.tuples(st.booleans(), st.booleans()),
+    st.sampled_from(["float32", "float64"]),
+)
+def test_products_and_reductions_of_any_shape_and_layout(sizes, flips, dtype):
+    def function(a, b):
+        a, b = a.T if flips[0] else a, b.T if flips[1] else b
+        return a @ b, a @ b[:, 0], a[0] @ b, a.amax(0), a.amin(1), a[::2].sum(), (a > 0).sum(0)
+
+    rng = np.random.default_rng(0)
+    shapes = [shape[::-1] if flip else shape for shape, flip in zip([sizes[:2], sizes[1:]], flips)]
+    # Small integers, so that every order of summation gives the very same result.
+    arrays = [rng.integers(-9, 9, shape).astype(dtype) for shape in shapes]
+    for compiled, plain in zip(*replayed_like_plain(function, *arrays)):
+        np.testing.assert_array_equal(compiled.numpy(), plain.numpy(), strict=True)
