@@ -265,6 +265,7 @@ CASES = {
         for name in ["softmax", "log_softmax", "cumsum", "prod", "argmax", "argmin", "argsort"]
     },
     "max": along(lambda x, dim: x.max(dim).values),
+    "topk": along(lambda x, dim: x.topk(x.size(dim), dim).values[..., :2]),
     "sort": along(lambda x, dim: x.sort(dim).values),
     "matmul": matmul(),
     "linear": linear(),

@@ -313,3 +313,8 @@ def test_a_state_dict_that_does_not_fit_leaves_the_optimizer_untouched(kind, lay
     with pytest.raises(ValueError, match=message):
         optimizer.load_state_dict(tg.load(VERSION_1)["optimizer"])
     assert optimizer.state_dict() == before
+
+
+def test_a_tracked_tensor_comes_back_tracked(tmp_path):
+    tg.save([tg.ones(2, requires_grad=True), tg.ones(2)], tmp_path / "weights")
+    assert [x.requires_grad for x in tg.load(tmp_path / "weights")] == [True, False]

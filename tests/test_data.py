@@ -120,3 +120,13 @@ def test_a_split_uses_every_row_once(rows, lengths, sizes):
 def test_a_split_of_a_split_batches_as_it_indexes(rows):
     part = random_split(random_split(rows, [8, 2])[0], [5, 3])[0]
     assert order(DataLoader(part, 2)) == [x.item() for x, _ in part] == part[:][0].tolist()
+
+
+def test_a_subset_sampler_visits_its_positions_in_a_new_order_each_pass():
+    sampler = tg.utils.data.SubsetRandomSampler(range(10, 30))
+    loader = tg.utils.data.DataLoader(
+        tg.utils.data.TensorDataset(tg.arange(40)), 8, sampler=sampler
+    )
+    first, second = (tg.cat([rows for (rows,) in loader]).tolist() for _ in range(2))
+    assert len(loader) == 3 and first != second
+    assert sorted(first) == sorted(second) == list(range(10, 30))

@@ -6,14 +6,13 @@ change in the machine's speed falls on all alike; the figure is the median round
 
 import argparse
 import itertools
-import multiprocessing
-import os
 import statistics
 import time
 
 import numpy as np
 
 from .contestants import CONTESTANTS
+from .processes import fresh_processes
 from .workloads import WORKLOADS, parse
 
 CHECKED_STEPS = 20
@@ -51,7 +50,7 @@ def serve(pipe, contestant, setting, workload):
 
 def race(workload, contestants, rounds):
     """Seconds a step, and seconds for the first two calls, by contestant."""
-    context = multiprocessing.get_context("spawn")
+    context = fresh_processes()
     pipes, first_calls, losses = {}, {}, {}
     for entry in [(name, setting) for name in contestants for setting in CONTESTANTS[name][1]]:
         pipes[entry], far_end = context.Pipe()
@@ -81,8 +80,6 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
     ratios = [pair for pair in RATIOS if set(pair) <= set(args.only)]
     columns = [*args.only, *(f"{a} / {b}" for a, b in ratios)]
     columns += ["compiling, s"] if "numba" in args.only else []

@@ -19,7 +19,8 @@ LAYERS = """
     nn.Sigmoid() ¦ nn.Tanh() ¦ nn.ReLU() ¦ nn.ReLU(inplace=True) ¦ nn.LeakyReLU(0.2) ¦ nn.ELU()
     nn.SiLU() ¦ nn.Softplus(2) ¦ nn.LogSigmoid() ¦ nn.Softmax(1) ¦ nn.LogSoftmax(1) ¦ nn.Identity()
     nn.Flatten() ¦ nn.Dropout(0.3) ¦ nn.LayerNorm(6) ¦ nn.Linear(6, 6, bias=False)
-    nn.Sequential(nn.Tanh(), nn.BatchNorm1d(6)) ¦ nn.Sequential(nn.Tanh(), nn.BatchNorm1d(6, 1e-5, None))
+    nn.Sequential(nn.Tanh(), nn.BatchNorm1d(6))
+    nn.Sequential(nn.Tanh(), nn.BatchNorm1d(6, 1e-5, None))
 """
 LOSSES = """
     nn.MSELoss() ¦ nn.MSELoss(reduction="sum") ¦ nn.L1Loss() ¦ nn.SmoothL1Loss() ¦ nn.HuberLoss()
@@ -163,7 +164,7 @@ def test_custom_modules():
 
 
 def test_data_loader_batches_with_a_short_last_one():
-    pair = Pair(make_step=lambda w: lambda pair, step=training_step(w): step(*pair))
+    pair = Pair(make_step=lambda w: lambda pair: training_step(w)(*pair))
     for _ in range(2):
         loader = DataLoader(TensorDataset(*batch(0, 21)), batch_size=8, shuffle=True)
         pair.both(lambda w, step, loader=loader: [step(each) for each in loader])
@@ -273,7 +274,7 @@ def test_a_data_set_that_is_only_indexed_is_not_copied():
     X, Y = batch(0, 10_000)
 
     def make_step(w):
-        return lambda X, Y, rows, step=training_step(w): step(X[rows], Y[rows])
+        return lambda X, Y, rows: training_step(w)(X[rows], Y[rows])
 
     pair = Pair(make_step=make_step)
     pair.steps(3, lambda seed: (X, Y, tg.randint(10_000, (8,))))

@@ -15,15 +15,16 @@ from .unsupported import checked
 __all__ = [
     "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort",
     "bincount", "bmm", "cat", "ceil", "chunk", "clamp", "clip", "clone", "concat", "concatenate",
-    "cos", "count_nonzero", "cumsum", "detach", "div", "divide", "dot", "eq", "equal", "exp", "expm1",
-    "flatten", "floor", "gather", "ge", "gt", "hstack", "index_select", "is_floating_point",
-    "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "log", "log10", "log1p", "log2",
-    "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "lt", "matmul", "max",
-    "maximum", "mean", "meshgrid", "min", "minimum", "mm", "mul", "multiply", "mv", "ne", "neg",
-    "nonzero", "norm", "numel", "outer", "permute", "pow", "prod", "ravel", "relu", "remainder",
-    "reshape", "round", "rsqrt", "scatter", "sigmoid", "sign", "sin", "softmax", "sort", "split",
-    "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tanh", "topk",
-    "transpose", "true_divide", "unbind", "unique", "unsqueeze", "var", "vstack", "where",
+    "cos", "count_nonzero", "cumsum", "detach", "div", "divide", "dot", "eq", "equal", "exp",
+    "expm1", "flatten", "floor", "gather", "ge", "gt", "hstack", "index_select",
+    "is_floating_point", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "log", "log10",
+    "log1p", "log2", "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "lt",
+    "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum", "mm", "mul", "multiply", "mv",
+    "ne", "neg", "nonzero", "norm", "numel", "outer", "permute", "pow", "prod", "ravel", "relu",
+    "remainder", "reshape", "round", "rsqrt", "scatter", "sigmoid", "sign", "sin", "softmax",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t",
+    "tanh", "topk", "transpose", "true_divide", "unbind", "unique", "unsqueeze", "var", "vstack",
+    "where",
 ]  # fmt: skip
 
 P = ParamSpec("P")

@@ -195,7 +195,7 @@ def _trace_gradient(leaves: dict[Node, Value], trail: Trail) -> str:
     )
 
 
-_REDUCTIONS = (reductions.total, reductions.mean)
+_REDUCTIONS = (reductions.total, reductions.mean, reductions.length)
 
 
 def note_difference(difference: T, a: Any, b: Any) -> T:

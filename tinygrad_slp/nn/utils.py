@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from ..core.creation import zeros
 from ..core.functions import stack
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..core.unsupported import checked, unknown_names_of
-from ..ops.recordable import holds
+from ..core.writes import IN_PLACE, note_writes
+from ..ops.op import Value, quietly
+from ..ops.recordable import as_array, holds, number
 
 __getattr__ = unknown_names_of(__name__)
 
@@ -20,7 +24,18 @@ def _gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[Tens
         )
     if not limit >= 0:
         raise ValueError(f"The limit for clipping must be 0 or more, not {limit}.")
-    return [p._grad.detach() for p in dict.fromkeys(listed) if p._grad is not None]
+    return [p._grad for p in dict.fromkeys(listed) if p._grad is not None]
+
+
+def _joint_length(arrays: list[Value]) -> Value:
+    first, *rest = [vector.dot(vector) for vector in (array.ravel() for array in arrays)]
+    return np.sqrt(sum(rest, first))
+
+
+def _shrink(arrays: list[Value], norm: Value, limit: float) -> None:
+    scale = number(np.minimum(limit / (norm + 1e-6), 1))
+    for array in arrays:
+        array *= scale
 
 
 @checked
@@ -34,16 +49,19 @@ def clip_grad_norm_(
     grads, p = _gradients(parameters, max_norm), float(norm_type)
     if not grads:
         return zeros(())
-    norm = stack([grad.norm(p) for grad in grads]).norm(p)
+    arrays = [grad._array for grad in grads]
+    if p == 2 and all(array.dtype.itemsize > 2 for array in arrays):
+        norm = wrap(as_array(quietly().run(_joint_length, arrays)))
+    else:
+        norm = stack([grad.detach().norm(p) for grad in grads]).norm(p)
     if error_if_nonfinite and not holds(norm.isfinite()._array):
         raise RuntimeError("The gradients' norm is NaN or infinite. Lower the learning rate.")
-    scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
-    for grad in grads:
-        grad.mul_(scale)
+    quietly().run(_shrink, arrays, norm._array, max_norm)
+    note_writes(arrays, IN_PLACE)
     return norm
 
 
 @checked
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     for grad in _gradients(parameters, clip_value):
-        grad.clamp_(-clip_value, clip_value)
+        grad.detach().clamp_(-clip_value, clip_value)

@@ -31,13 +31,13 @@ relu = Op(
 )
 leaky_relu = Op(
     "leaky_relu",
-    lambda x, slope: np.maximum(x, 0) + slope * np.minimum(x, 0),
+    lambda x, slope: np.maximum(x, slope * x) if 0 < slope <= 1 else np.where(x > 0, x, slope * x),
     lambda g, out, x, slope: masked(g, x > 0) + masked(g * slope, x <= 0),
     reads=["x"],
 )
 elu = Op(
     "elu",
-    lambda x, alpha: np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0)),
+    lambda x, alpha: _relu(x) + alpha * np.expm1(-_relu(-x)),
     lambda g, out, x, alpha: masked(g, x > 0) + masked(g * alpha * np.exp(clamp_max(x, 0)), x <= 0),
     reads=["x"],
 )
@@ -49,10 +49,20 @@ def _silu_rule(g: Value, out: Value, x: Value) -> Value:
 
 
 silu = Op("silu", lambda x: x * sigmoid.forward(x), _silu_rule, reads=["x"])
+
+
+def _log1p(x: Value) -> Value:
+    if x.size < 1024:
+        return np.log1p(x)
+    # NumPy's log is several times faster; the last term restores what rounding 1 + x lost.
+    rounded = 1 + x
+    return np.log(rounded) + (x - (rounded - 1)) / rounded
+
+
 # log(1 + exp(x)), arranged so that exp never overflows.
 softplus = Op(
     "softplus",
-    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+    lambda x: _relu(x) + _log1p(np.exp(-np.abs(x))),
     lambda g, out, x: g * sigmoid(x),
     reads=["x"],
 )
@@ -80,6 +90,17 @@ log_softmax = Op(
     _log_softmax,
     lambda g, out, x, axis: g - np.exp(out) * total(g, axis=axis, keepdims=True),
     reads=["out"],
+)
+
+
+def _logsumexp(x: Value, axis: tuple[int, ...]) -> Value:
+    shift = peak(x, axis)
+    shift = masked.forward(shift, np.isfinite(shift))
+    return np.log(total.forward(np.exp(x - shift), axis, True)) + shift
+
+
+logsumexp = Op(
+    "logsumexp", _logsumexp, lambda g, out, x, axis: g * np.exp(x - out), reads=["out x"]
 )
 
 

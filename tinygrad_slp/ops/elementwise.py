@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .op import Op
+from .op import Op, Value
 from .selection import masked, no_gradient
 
 add = Op(
@@ -45,10 +45,16 @@ remainder = Op(
     integers=True,
 )
 
+
+def _power(x: Value, n: float) -> Value:
+    # NumPy's power is some twenty times slower than a product.
+    return x * x * (x if n == 3 else x * x) if n in (3, 4) else x**n
+
+
 # x ** n for a plain number n.
 power = Op(
     "power",
-    lambda x, n: x**n,
+    _power,
     lambda g, out, x, n: g * (n * x ** (n - 1)) if n else no_gradient(g),
     reads=["x"],
     integers=True,

@@ -9,8 +9,9 @@ import numpy as np
 from .activations import sigmoid, softmax, softplus
 from .op import Op, Value, constant
 from .recordable import fresh
-from .reductions import peak, total
-from .selection import clamp_max, clamp_min, masked
+from .reductions import peak
+from .selection import clamp_max, clamp_min
+from .shapes import reshape
 
 # A dot product adds up in one long run, which loses precision beyond this length.
 _LONGEST_DOT = 4096
@@ -64,26 +65,12 @@ def _identity(n: int, dtype: np.dtype[Any]) -> Value:
 def _one_hot(labels: Value, n: int, dtype: np.dtype[Any]) -> Value:
     if n <= 128:
         return fresh(_identity(n, dtype)).take(labels, 0)
-    return (labels[..., None] == np.arange(n)).astype(dtype)
+    rows = fresh(np.zeros((labels.size, n), dtype))
+    rows.reshape(-1)[labels.ravel() + _row_starts(labels.size, n)] = 1
+    return rows.reshape(*labels.shape, n)
 
 
 one_hot = Op("one_hot", _one_hot, integers=True)
-
-
-def _chosen(labels: Value, x: Value, axis: int) -> Value:
-    """True along `axis` of x at each label."""
-    classes = np.arange(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1))
-    return np.expand_dims(labels, axis) == classes
-
-
-# Each label's own element along the class axis.
-pick = Op(
-    "pick",
-    lambda x, labels, axis: total.forward(masked(x, _chosen(labels, x, axis)), (axis,), False),
-    lambda g, out, x, labels, axis: masked(np.expand_dims(g, axis), _chosen(labels, x, axis)),
-    None,
-    reads=["labels", ""],
-)
 
 
 @functools.lru_cache(maxsize=16)
@@ -91,12 +78,27 @@ def _row_starts(rows: int, classes: int) -> Value:
     return np.arange(0, rows * classes, classes)
 
 
+def _pick(x: Value, labels: Value) -> Value:
+    return x.take(labels + _row_starts(*x.shape))
+
+
+# From each row, the element that its label names.
+pick = Op(
+    "pick",
+    _pick,
+    lambda g, out, x, labels: (
+        reshape(g, shape=(*g.shape, 1)) * one_hot(labels, n=x.shape[1], dtype=x.dtype)
+    ),
+    None,
+    reads=["labels", ""],
+)
+
+
 def _cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
-    rows, classes = logits.shape
     shifted = logits - peak(logits, (1,))
     weights = np.exp(shifted)
-    sums = weights.dot(constant(1, weights.dtype, (classes,)))
-    each = np.log(sums) - shifted.take(labels + _row_starts(rows, classes))
+    sums = weights.dot(constant(1, weights.dtype, logits.shape[1:]))
+    each = np.log(sums) - _pick(shifted, labels)
     return _average(each), weights / sums[:, None]
 
 

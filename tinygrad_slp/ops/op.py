@@ -21,6 +21,11 @@ with np.errstate(all="ignore"):
     quietly = contextvars.copy_context().copy
 
 
+# glibc hands freed memory back to the system, and each step would then fault its large temporaries
+# in afresh, which costs more than the arithmetic. Freeing one big block raises its thresholds.
+np.empty(31 * 2**20, np.uint8)
+
+
 class Op:
     """A name, a forward function on arrays, and one derivative rule for each input.
 

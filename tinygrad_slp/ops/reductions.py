@@ -43,6 +43,11 @@ def _spread(g: Value, x: Value, axis: Axes) -> Value:
     return broadcast(_aligned(g, x, axis), shape=x.shape)
 
 
+def _mean(x: Value, axis: Axes, keepdims: bool) -> Value:
+    sums = _total(x, axis, keepdims)
+    return sums / (x.size // sums.size if sums.size else 1)
+
+
 total = Op(
     "sum",
     _total,
@@ -52,7 +57,7 @@ total = Op(
 )
 mean = Op(
     "mean",
-    lambda x, axis, keepdims: _total(x, axis, keepdims) / count(x.shape, axis),
+    _mean,
     lambda g, out, x, axis, keepdims: _spread(g / count(x.shape, axis), x, axis),
     reads=[""],
 )
@@ -114,6 +119,36 @@ def _argsort(x: Value, axis: int, descending: bool) -> Value:
 
 
 argsort = Op("argsort", _argsort, integers=True)
+
+
+def _argtop(x: Value, k: int, axis: int, largest: bool) -> Value:
+    size = x.shape[axis]
+    first = (*[slice(None)] * axis, slice(k))
+    if not 0 < 4 * k < size or x.size < 1024 or type(x) is not np.ndarray:
+        return _argsort(x, axis, largest)[first].copy()
+    # Set the best k apart, and sort only those.
+    last = (*[slice(None)] * axis, slice(-k, None))
+    best = np.argpartition(x, size - k if largest else k - 1, axis)[last if largest else first]
+    best.sort(axis)
+    return np.take_along_axis(
+        best, _argsort(np.take_along_axis(x, best, axis), axis, largest), axis
+    )
+
+
+argtop = Op("argtop", _argtop, integers=True)
+
+
+def _length_rule(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool) -> Value:
+    return _aligned(masked(g / (out + (out == 0)), out != 0), x, axis) * x
+
+
+# The Euclidean norm, whose slope at 0 counts as 0.
+length = Op(
+    "norm",
+    lambda x, axis, keepdims: np.sqrt(_total(x * x, axis, keepdims)),
+    _length_rule,
+    reads=["out x"],
+)
 
 
 def _cumsum_rule(g: Value, out: Value, x: Value, axis: int) -> Value:

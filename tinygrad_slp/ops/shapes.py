@@ -5,7 +5,9 @@ import functools
 import numpy as np
 
 from .indexing import index
-from .op import Op, Value
+from .op import Op, Shape, Value
+
+_SCALARS = (np.float32, np.float64)
 
 reshape: Op = Op(
     "reshape",
@@ -25,9 +27,17 @@ permute: Op = Op(
     view=True,
     hint="Name each dim exactly once.",
 )
+
+
+def _broadcast(x: Value, shape: Shape) -> Value:
+    if type(x) in _SCALARS:  # The gradient of every full sum, for which np.broadcast_to is slow.
+        return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
+    return np.broadcast_to(x, shape)
+
+
 broadcast = Op(
     "broadcast",
-    np.broadcast_to,
+    _broadcast,
     lambda g, out, x, shape: g,
     reads=[""],
     integers=True,

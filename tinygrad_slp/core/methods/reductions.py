@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...ops import activations, reductions
+from ...ops import activations, indexing, reductions
 from ...ops.numpy_names import axes_of, axis_of
 from ...ops.op import Op
 from .. import dtypes
@@ -82,7 +82,7 @@ class Reductions(Shapes):
 
     def norm(self, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Self:
         if p in (2, "fro", None):
-            return self.square().sum(dim, keepdim)._root(2)
+            return self._reduce(reductions.length, dim, keepdim)
         if p is None or isinstance(p, str):
             raise ValueError(f"norm takes a number or 'fro' as p, not {p!r}.")
         if math.isinf(p):
@@ -132,10 +132,14 @@ class Reductions(Shapes):
         return self._position_of(reductions.argmin, dim, keepdim)
 
     def _picked(self, indices: Self, dim: int, keepdim: bool) -> ValuesAndIndices:
-        values = self.gather(dim, indices)
-        if keepdim:
-            return ValuesAndIndices(values, indices)
-        return ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+        if not self.ndim:
+            return ValuesAndIndices(self.clone(), indices)
+        axis, positions = axis_of(dim, self.ndim), indices._array
+        key = list(np.indices(positions.shape, sparse=True))
+        key[axis] = positions.copy()
+        if not keepdim:
+            key, indices = [part.squeeze(axis) for part in key], self._wrap(positions.squeeze(axis))
+        return ValuesAndIndices(self._apply(indexing.index, self, key=tuple(key)), indices)
 
     def max(self, dim: Any = None, keepdim: bool = False) -> Any:
         """The largest element; given a dim, values and indices; given a tensor, `maximum`."""
@@ -167,8 +171,9 @@ class Reductions(Shapes):
             raise ValueError(f"topk got k={k}: choose from 0 to the dim's size, {self.size(dim)}.")
         if k == 1:
             return self._picked((self.argmax if largest else self.argmin)(dim, True), dim, True)
-        best = self.argsort(dim, largest)._slice(axis_of(dim, self.ndim), 0, k)
-        return self._picked(best.clone(), dim, True)
+        axis = axis_of(dim, self.ndim)
+        best = self._apply(reductions.argtop, self, k=k, axis=axis, largest=largest)
+        return self._picked(best, dim, True)
 
     def count_nonzero(self, dim: Dims = None) -> Self:
         return self.ne(0).sum(dim)
@@ -192,11 +197,7 @@ class Reductions(Shapes):
         return self._truth(~self.eq(0).any(dim, keepdim))
 
     def logsumexp(self, dim: Dims, keepdim: bool = False) -> Self:
-        if self.dtype.kind != "f":
-            return self._cast(dtypes.get_default_dtype()).logsumexp(dim, keepdim)
-        peak = self.detach().amax(dim, True) if self.numel() else self.detach().sum(dim, True)
-        peak = peak.where(peak.isfinite(), 0)
-        result = (self - peak).exp().sum(dim, True).log() + peak
+        result = self._apply(activations.logsumexp, self, axis=axes_of(dim, self.ndim))
         return result if keepdim else result.squeeze(dim)
 
     def softmax(self, dim: int) -> Self:

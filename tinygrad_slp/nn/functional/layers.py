@@ -7,9 +7,10 @@ from typing import Any
 from ...core import dtypes, sampling
 from ...core.methods.shapes import sizes_from
 from ...core.tensor import Tensor, apply, as_input, wrap
+from ...core.writes import note_write
 from ...ops import activations, losses, products
 from ...ops.op import Value, quietly
-from ...ops.recordable import as_array, in_range
+from ...ops.recordable import as_array, in_range, number
 from .activations import maybe_in_place
 
 
@@ -60,6 +61,14 @@ def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
     return x if bias is None else x + bias
 
 
+def _track(x: Value, axis: Any, count: int, momentum: Any, mean: Value, variance: Value) -> None:
+    centre, _, spread = activations.moments(x, axis)
+    rate = number(momentum._array) if isinstance(momentum, Tensor) else float(momentum)
+    for running, latest in ((mean, centre), (variance, spread * (count / (count - 1)))):
+        running += (latest[0] - running) * rate
+        note_write(running)
+
+
 def batch_norm(
     input: Any,
     running_mean: Tensor | None,
@@ -72,7 +81,7 @@ def batch_norm(
 ) -> Tensor:
     x = _like_first(input, weight, running_mean)
     per_feature = [weight, bias, running_mean, running_var]
-    sizes = {len(values) for values in per_feature if values is not None}
+    sizes = {len(getattr(values, "_array", values)) for values in per_feature if values is not None}
     if x.ndim not in (2, 3) or sizes - {x.shape[1]}:
         raise ValueError(
             f"batch_norm got shape {x.shape}, but needs (rows, {min(sizes, default='features')}) "
@@ -93,9 +102,7 @@ def batch_norm(
         )
     out = apply(activations.standardize, x, axis=axis, eps=float(eps))
     if mean is not None and variance is not None and count:
-        centre, _, spread = quietly().run(activations.moments, x._array, axis)
-        for running, latest in ((mean, centre), (variance, spread * (count / (count - 1)))):
-            running.data.add_((wrap(latest[0]) - running.data) * momentum)
+        quietly().run(_track, x._array, axis, count, momentum, mean._array, variance._array)
     return _affine(out, weight, bias)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...core import dtypes, mistakes
-from ...core.tensor import Tensor, apply, as_input
-from ...ops import activations, losses
-from ...ops.recordable import holds, in_range
+from ...core.tensor import Tensor, apply, as_input, wrap
+from ...ops import activations, losses, selection
+from ...ops.recordable import as_array, holds, in_range
 from .layers import check_probability, check_range, integers
 
 
@@ -159,18 +159,32 @@ def _negative_log_likelihood(
     smoothing: float = 0.0,
 ) -> Tensor:
     axis = _class_axis(name, log_p)
-    counted = labels != ignore_index
-    labels = labels * counted
-    check_range(name, labels._array, log_p.shape[axis])
-    shares = counted._cast(log_p.dtype)
+    classes, shape, ids = log_p.shape[axis], labels.shape, labels._array.ravel()
+    if log_p.ndim != 2:
+        others = [i for i in range(log_p.ndim) if i != axis]
+        log_p = log_p.permute(*others, axis).reshape(len(ids), classes)
+    counted = None
+    if ignore_index >= 0 or not in_range(ids, classes):
+        counted = ids != ignore_index
+        ids = ids * counted
+        check_range(name, ids, classes)
+    # How much each row counts. These are no part of the graph, so they are plain arrays.
+    shares = None if counted is None else counted.astype(log_p.dtype)
+    each = apply(losses.pick, log_p, wrap(ids))
     if weight is not None:
-        weights = _class_weights(weight, log_p, axis)
-        log_p, shares = log_p * weights, shares * weights.reshape(-1)[labels]
-    each = apply(losses.pick, log_p, labels, axis=axis)
+        weights = _class_weights(weight, log_p, 1).detach()
+        own = weights._array.take(ids)
+        each, log_p = each * wrap(own), log_p * weights if smoothing else log_p
+        shares = own if shares is None else own * shares
     if smoothing:
-        each = each * (1 - smoothing) + log_p.mean(axis) * smoothing
-    each = (-each).where(counted, 0)
-    return each.sum() / shares.sum() if reduction == "mean" else _reduced(each, reduction)
+        each = each * (1 - smoothing) + log_p.mean(1) * smoothing
+    if counted is not None:
+        each = apply(selection.masked, each, wrap(counted))
+    if reduction == "mean":
+        return each.sum() / (
+            -len(ids) if shares is None else wrap(as_array(-np.add.reduce(shares)))
+        )
+    return _reduced(-each.reshape(shape), reduction)
 
 
 def nll_loss(
