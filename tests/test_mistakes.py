@@ -292,6 +292,7 @@ def test_a_saturated_prediction_warns_only_if_it_is_wrong(logit, label):
         lambda column: tg.sqrt(tg.mean((column.squeeze() - tg.ones(3, 1)) ** 2)),
         lambda column: (column - Y).pow(2).mean() + 0.1 * column.norm(),
         lambda column: (column - Y).norm(),
+        lambda column: (column.view(-1) - Y.unsqueeze(1)).abs().sum(),
         lambda column: (column - Y).square().sum(1).mean(),
     ],
 )
@@ -308,7 +309,7 @@ def test_a_column_minus_a_vector(model, loss):
         lambda column: (column[:1] - Y[:1]).square().mean(),
         lambda column: (column[:, 0][:, None] - column[:, 0]).square().mean(),
         lambda column: (Y[:, None] - column.view(-1)).abs().sum(),
-        lambda column: (Y.unsqueeze(1) - column.view(-1)).abs().sum(),
+        lambda column: (column - column.squeeze(1)).abs().sum(),
         lambda column: (column - column.T).square().mean(),
         lambda column: ((column - Y).square().neg().exp() @ Y).sum(),
         lambda column: (X[:, :1] - Y).square().mean() * column.sum(),
@@ -352,3 +353,12 @@ def test_a_warning_made_an_error_leaves_the_parameters_alone(model, optimizer):
         warnings.simplefilter("error", tg.TrainingWarning)
         optimizer.step()
     assert model.weight.tolist() == before
+
+
+def test_averaging_into_a_model_that_does_not_train_is_fine(model):
+    average = nn.Linear(2, 2)
+    state = average.state_dict()
+    model(X).sum().backward()
+    state["weight"].mul_(0.9)
+    with quiet():
+        average.load_state_dict(state)

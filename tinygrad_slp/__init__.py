@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy import dtype, finfo
 
+from . import allocator as _allocator
 from . import autograd, backends, cuda, nn, optim, utils
 from .checkpoint import load, save
 from .core.creation import *

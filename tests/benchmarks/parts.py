@@ -61,7 +61,7 @@ OTHERS = {
     "RMSprop": "module.step() ¦ lib.optim.RMSprop(params, 1e-6)",
     "clip_grad_norm_": "nn.utils.clip_grad_norm_(model.parameters(), 1e9)",
     "no_grad inference": "module(x) ¦ lib.no_grad()(model.forward)",
-    "DataLoader epoch": "list(module) ¦ data.DataLoader(data.TensorDataset(target, labels), 16, True)",
+    "DataLoader epoch": "list(module) ¦ data.DataLoader(table, 16, shuffle=True)",
     "DataLoader, own Dataset": "list(module) ¦ data.DataLoader(list(zip(target, labels)), 16)",
     "save": "lib.save(model.state_dict(), path)",
     "load": "model.load_state_dict(lib.load(path)) ¦ lib.save(model.state_dict(), path)",
@@ -80,6 +80,7 @@ def scope_for(lib, rows, n, folder):
     scope |= {"row": drawn(rng.random, n).requires_grad_(), "target": drawn(rng.random, rows, n)}
     scope |= {"chances": drawn(rng.random, rows, n).requires_grad_(), "model": model}
     scope |= {"labels": lib.tensor(rng.integers(0, n, rows)), "params": list(model.parameters())}
+    scope["table"] = lib.utils.data.TensorDataset(scope["target"], scope["labels"])
     model(scope["x"]).square().mean().backward()
     return scope
 
@@ -125,10 +126,8 @@ def main():
     theirs = [in_own_process(measure, "torch", threads, names) for threads in (1, 2)]
     print("| | small, µs | torch / ours | large, µs | torch / ours |\n|---|---|---|---|---|")
     for name in names:
-        cells = [
-            f"{ours[name, size] * 1e6:,.0f} | {min(x[name, size] for x in theirs) / ours[name, size]:.2f}"
-            for size in SIZES
-        ]
+        times = [(ours[name, size], min(x[name, size] for x in theirs)) for size in SIZES]
+        cells = [f"{own * 1e6:,.0f} | {peer / own:.2f}" for own, peer in times]
         print(f"| {name} |", " | ".join(cells), "|")
 
 

@@ -32,7 +32,7 @@ def test_sgd_runs_on_recording_arrays_and_changes_nothing():
     w = tg.ones(3, requires_grad=True)
     opt, w.grad = tg.SGD([w], lr=0.5), tg.ones(3)
     opt.step()
-    attempt = trace(opt.step, (), {}, False)
+    attempt = trace(opt.step, (), {}, False, set())
     assert [step.name for step in attempt.program][-2:] == ["multiply", "subtract"]
     assert w.tolist() == [0.5] * 3
 

@@ -1,6 +1,8 @@
 """Every way in which a replay could go stale, compared with the plain step."""
 
 import copy
+import dataclasses
+import enum
 import itertools
 import random
 import threading
@@ -243,6 +245,15 @@ def swallow(w, z):
         return z
 
 
+def setattr_data(tensor):
+    tensor.data = tensor + 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    number: int
+
+
 PLAIN_ONLY = {
     "values": lambda w, z: z * z.mean().item(),
     "a branch": lambda w, z: z if z[0, 0] > 0 else -z,
@@ -262,7 +273,9 @@ PLAIN_ONLY = {
     "Function": lambda w, z: Twice.apply(z),
     "seed": lambda w, z: tg.manual_seed(3) and z,
     "try": swallow,
-    "mode": lambda w, z: w.model.train() and z,
+    "new memory": lambda w, z: setattr_data(w.array_tensor) or z,
+    "growing list": lambda w, z: w.log.append(z.sum().item()) or z,
+    "key": lambda w, z: {Frozen(1): tg.sin}.get(w.key, tg.cos)(z),
     "rebinding": lambda w, z: z * (w.array_tensor.unsqueeze_(0).sum()),
 }
 
@@ -273,6 +286,7 @@ def test_what_cannot_be_replayed_runs_plainly_with_one_warning(reason, capsys):
         w = classifier()
         w.count, w.log, w.table, w.array, w.numbers = 0, [], {}, np.ones(1), itertools.count(1)
         w.rng, w.array_tensor = np.random.default_rng(0), tg.ones(1)
+        w.key = Frozen(1)
         return w
 
     def make_step(w, twist=PLAIN_ONLY[reason]):
@@ -284,10 +298,10 @@ def test_what_cannot_be_replayed_runs_plainly_with_one_warning(reason, capsys):
         return step
 
     pair = Pair(world, make_step)
-    pair.steps(5, compiles=False)
+    pair.steps(40, compiles=False)
     assert f"({__file__}, line " in str(pair.warnings[0].message)
     assert "runs plainly" in pair.compiled.report()
-    assert capsys.readouterr().out.count("step") == (10 if reason == "print" else 0)
+    assert capsys.readouterr().out.count("step") == (80 if reason == "print" else 0)
 
 
 def test_the_warning_gives_the_line_and_the_reason():
@@ -456,6 +470,95 @@ def test_bad_use_is_named():
     with pytest.raises(TypeError, match=r"compile\(model.forward\)"):
         tg.compile(nn.Tanh())
     assert "not been called" in tg.compile(lambda: None).report()
+
+
+class Activation(enum.StrEnum):
+    RELU = "relu"
+
+
+def test_an_enum_as_a_key():
+    def make_step(w):
+        return lambda x, y: {"relu": tg.relu}.get(w.kind, tg.tanh)(x) * len(Activation.RELU.value)
+
+    Pair(lambda: SimpleNamespace(kind=Activation.RELU), make_step).steps()
+
+
+def test_a_numpy_scalar_is_replaced_and_not_changed():
+    def step(a):
+        total = first = a.sum()
+        total += a[0]
+        return first * 1, total
+
+    Pair(SimpleNamespace, lambda w: step).steps(3, lambda seed: [np.arange(3.0) + seed])
+
+
+def test_a_failed_replay_leaves_the_last_gradient_alone():
+    def make_step(w):
+        def step(x, rows):
+            grad = w.detach() * x.sum()
+            picked = x[rows]
+            w.grad = grad
+            return picked
+
+        return step
+
+    def fail_last(w, step):
+        for size, row in [(2, 0), (3, 1), (4, 1)]:
+            step(tg.full((2,), float(size)), tg.tensor([row]))
+        step(tg.ones(2), tg.tensor([5]))
+
+    assert (
+        "IndexError" in Pair(lambda: tg.ones(3, requires_grad=True), make_step).both(fail_last)[0]
+    )
+
+
+def test_returned_views_still_share_memory():
+    def written(w, step):
+        whole, row = step(batch(0)[0])
+        row.zero_()
+        return whole, row
+
+    pair = Pair(SimpleNamespace, lambda w: lambda x: ((h := (x * 2).T), h[1, ::2]))
+    pair.both(written)
+    pair.both(written)
+    assert pair.replayed
+
+
+def test_train_inside_the_step_and_a_counting_buffer():
+    def world():
+        w = rich_world()
+        w.model.register_buffer("seen", tg.zeros(()))
+        return w
+
+    def make_step(w):
+        def step(batch):
+            w.model.train()
+            w.model.seen += 1
+            return training_step(w)(batch["x"].to(next(w.model.parameters()).device), batch["y"])
+
+        return step
+
+    pair = Pair(world, make_step)
+    for _ in range(2):
+        pair.steps(3, lambda seed: [dict(zip("xy", batch(seed)), ids=[str(seed)])])
+        pair.change(lambda w: w.model.eval())
+
+
+def test_large_batches_of_which_little_is_read():
+    pair = Pair(make_step=lambda w: lambda x, y: training_step(w)(x[:, -1], y))
+    pair.steps(40, lambda seed: (batch(seed, 8000)[0].reshape(8, 1000, 4), batch(seed)[1]))
+
+
+def test_a_run_that_stays_nan_warns_once_and_compiles_again_afterwards():
+    world = classifier(optimizer=lambda p: tg.SGD(p, 0.1))
+    step, restore = tg.compile(training_step(world)), world.model
+    saved, (x, y) = copy.deepcopy(restore.state_dict()), batch(0)
+    with pytest.warns(Warning) as caught:
+        for _ in range(99):
+            step(x * np.nan, y)
+    assert [w.category for w in caught] == [tg.TrainingWarning, tg.CompileWarning]
+    restore.load_state_dict(saved)
+    assert [was_replayed(step, x, y)[1] for _ in range(2)][-1]
 
 
 class Interleaved(RuleBasedStateMachine):

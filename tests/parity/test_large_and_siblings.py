@@ -1,4 +1,4 @@
-"""Sizes at which other code runs than on Hypothesis's small tensors, and the smaller conveniences."""
+"""Sizes at which other code runs than on small tensors, and the lesser conveniences."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,8 @@ torch = pytest.importorskip("torch")
 
 PROGRAMS = """
     x.topk(5).values ¦ x.topk(3, 0, False).indices ¦ F.softplus(x * 9) ¦ F.logsigmoid(x * 9)
-    F.cross_entropy(x, labels) ¦ F.nll_loss(x, labels) ¦ F.one_hot(labels, 200) ¦ F.mse_loss(x, x * x)
+    F.cross_entropy(x, labels) ¦ F.nll_loss(x, labels) ¦ F.one_hot(labels, 200)
+    F.mse_loss(x, x * x) ¦ F.linear(x, x, x[:1, :1]) ¦ F.linear(x, x, x[None, :, 0])
     F.cross_entropy(x.reshape(-1, 5), labels.repeat(40) % 5) ¦ x.reshape(-1).relu() ¦ x.relu()
     x.reshape(-1, 2).sum(0) ¦ x.reshape(2, -1).mean(1) ¦ x.reshape(-1, 8).softmax(1)
     lib.stack(list(x)) ¦ x ** 3 + x ** 4 ¦ x.abs().log2() ¦ x.abs().rsqrt() ¦ x.ravel()

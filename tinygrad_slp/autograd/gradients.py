@@ -1,13 +1,13 @@
 """`grad`: the backward walk with its results returned, not stored."""
 
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ..core.grad_mode import enable_grad
-from ..core.graph import Gradients, Trail
+from ..core.graph import Gradients
 from ..core.tensor import Tensor, apply, owned, run_walk, seed_for
+from ..core.trail import NoTrail
 from ..core.unsupported import checked
 from ..ops.op import quietly
 from ..ops.selection import tie
@@ -47,8 +47,7 @@ def grad(
         seed, node = seed_for(output, gradient, create_graph), output._current_node()
         seeds[node] = seeds[node] + seed if node in seeds else seed
     targets = [wanted._current_node() for wanted in inputs]
-    no_trail: Trail = deque(maxlen=0)
-    grads = quietly().run(run_walk, seeds, retain_graph, create_graph, no_trail, set(targets))
+    grads = quietly().run(run_walk, seeds, retain_graph, create_graph, NoTrail(), set(targets))
 
     results: list[Tensor | None] = []
     for position, (wanted, node) in enumerate(zip(inputs, targets)):

@@ -34,15 +34,12 @@ _ALLOWED = frozenset(
     for direction in ("", "_FORWARD", "_BACKWARD")
     for test in ("TRUE", "FALSE", "NONE", "NOT_NONE")
 }
-_TENSOR_FIELDS = ("grad", "data", "requires_grad")
 
 
 def _objection(code: CodeType, this: dis.Instruction, following: dis.Instruction) -> str | None:
     opname, name = this.opname, this.argval
     if opname == "STORE_GLOBAL" or (opname == "STORE_DEREF" and name in code.co_freevars):
         return f"it assigns to the outer variable {name}"
-    if opname == "STORE_ATTR" and name not in _TENSOR_FIELDS:
-        return f"it assigns to the attribute {name}"
     if opname in ("LOAD_ATTR", "LOAD_METHOD") and name.startswith("__"):
         return f"it reads {name}"
     if opname == "PUSH_EXC_INFO" and following.opname != "WITH_EXCEPT_START":

@@ -1,5 +1,6 @@
 """What a replay does around its arithmetic: filling inputs, and handing over the results."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..core.graph import Node, history
 from ..core.tensor import Tensor, wrap
 from ..ops.op import Op
 from .guards import is_plain
-from .program import Buffer, Refusal, View
+from .program import Buffer, Refusal, View, whole
 from .proxies import describe
 from .recorded import Recorded
 from .trace import Trace
@@ -41,8 +42,11 @@ class Effects:
         self.after: list[str] = []
         self.kept: set[Buffer] = set()
         self._made: dict[int, str] = {}
-        self._written = {step.out.buffer for step in trace.program if step.out}
-        self._owners: dict[Buffer, int] = {}
+        self._copies: dict[Buffer, str] = {}
+        steps = reversed(list(enumerate(trace.program)))
+        self._written = {step.out.buffer: first for first, step in steps if step.out}
+        grads = [record.fields.get("_grad") for record in trace.twins.tensors]
+        self._gradients_in = Counter(getattr(x._array, "buffer", 0) for x in grads if x is not None)
         self.result = self._value(trace.result)
         for record in trace.twins.tensors:
             self._update_tensor(record)
@@ -62,7 +66,7 @@ class Effects:
         if type(value) is dict and is_plain(tuple(value)):
             pairs = [f"{self._value(key)}: {self._value(item)}" for key, item in value.items()]
             return f"{{{', '.join(pairs)}}}"
-        if type(value) is list or (type(value).__class__ is type and isinstance(value, tuple)):
+        if type(value) is list or isinstance(value, tuple):
             items = "".join(f"{self._value(item)}, " for item in value)
             if type(value) in (list, tuple):
                 return f"[{items}]" if type(value) is list else f"({items})"
@@ -71,35 +75,46 @@ class Effects:
 
     def _place(self, value: Any) -> View:
         array = self.trace.fresh(getattr(value, "_array", value))
-        if array.buffer.role != "temporary" or self._owners.setdefault(
-            array.buffer, id(value)
-        ) != id(value):
-            raise Refusal("it hands out a tensor that shares memory with another; use clone()")
+        if array.buffer.role != "temporary":
+            raise Refusal("it hands out a view of a tensor from outside the call; use clone()")
         self.kept.add(array.buffer)
         return array.place  # type: ignore[no-any-return]
 
+    def _assigned(self, expression: str) -> str:
+        name = f"r{len(self.after)}"
+        self.after.append(f"{name} = {expression}")
+        return name
+
+    def _copy_of(self, view: View) -> str:
+        """The next call reuses the buffers, so what leaves is a copy. Views stay views of it."""
+        name, buffer = self.guards.name, view.buffer
+        everything = whole(buffer.memory, buffer.role)._replace(buffer=buffer)
+        if buffer not in self._copies:
+            self._copies[buffer] = self._assigned(f"{name(Later(everything), 'b')}.copy('K')")
+        if view == everything:
+            return self._copies[buffer]
+        layout = f"{view.shape}, {name(view.dtype)}, {self._copies[buffer]}.ravel('K')"
+        return f"np.ndarray({layout}, {view.offset}, {view.strides})"
+
     def _own_copy(self, value: Any) -> str:
-        """The next call reuses the buffers, so what leaves is a copy."""
         if id(value) not in self._made:
-            copy = f"{self.guards.name(Later(self._place(value)), 'b')}.copy()"
-            if isinstance(value, Tensor):
-                node = (
-                    f", {self.guards.name(_spent_node(value))}, True" if value.requires_grad else ""
-                )
-                copy = f"wrap({copy}{node})"
-            elif not value.ndim:
-                copy += "[()]"
-            self._made[id(value)] = name = f"r{len(self._made)}"
-            self.after.append(f"{name} = {copy}")
+            copy = self._copy_of(self._place(value))
+            if isinstance(value, Recorded):
+                copy += "[()]" * value.is_scalar
+            elif value.requires_grad:
+                copy = f"wrap({copy}, {self.guards.name(_spent_node(value))}, True)"
+            else:
+                copy = f"wrap({copy})"
+            self._made[id(value)] = self._assigned(copy)
         return self._made[id(value)]
 
     def _update_tensor(self, record: TensorRecord) -> None:
-        twin, name, fields = record.twin, record.name, record.fields
-        if twin._array is not record.array or not twin.is_leaf:
-            raise Refusal("it gives an existing tensor new memory or a history; change it in place")
+        twin, name = record.twin, record.name
+        if not twin.is_leaf:
+            raise Refusal("it writes a tracked value into a tensor from outside the call")
         if twin._requires_grad != record.real._requires_grad:
             self.after.append(f"{name}.requires_grad = {twin._requires_grad}")
-        for field, value in fields.items():
+        for field, value in record.fields.items():
             if field in record.first_read and value is record.first_read[field]:
                 continue
             is_gradient = field == "_grad" and value is not None
@@ -107,17 +122,25 @@ class Effects:
             self.after.append(f"{name}.{field} = {source}")
 
     def _gradient(self, record: TensorRecord, grad: Tensor) -> str:
-        if isinstance(grad, TensorTwin):
-            raise Refusal("it sets a .grad to a tensor from outside the call; use clone()")
         if grad.requires_grad:
             raise Refusal("it leaves a tracked .grad behind; use autograd.grad, or clear it")
-        if record.is_input or record.first_read.get("_grad") is not None or id(grad) in self._made:
+        view = self._place(grad)
+        if view.buffer in self._written and self._can_lend(record, view.buffer):
+            name = self.guards.name(Later(view, as_gradient=True), "g")
+        else:
             name = self._own_copy(grad)
-        else:  # Lent, and copied only if someone asks for `.grad`.
-            name = self.guards.name(Later(self._place(grad), as_gradient=True), "g")
-            self._owners[grad._array.buffer if isinstance(grad._array, Recorded) else None] = 0  # type: ignore[index]
         self.after.append(f"{name}._stepped = {self.guards.name(grad._stepped)}")
         return name
+
+    def _can_lend(self, record: TensorRecord, buffer: Buffer) -> bool:
+        """A lent gradient is copied only if someone asks for `.grad`, and the next replay
+        overwrites it. If that one fails, the plain call must not need the old values."""
+        if record.is_input or buffer in self._copies or self._gradients_in[buffer] > 1:
+            return False
+        if "_grad" in record.first_read:
+            return record.first_read["_grad"] is None
+        between = self.trace.program[self._written[buffer] : record.first_set["_grad"]]
+        return not any(step.can_fail for step in between)
 
     def _fill_inputs(self) -> None:
         for path, rate in self.trace.rates.items():

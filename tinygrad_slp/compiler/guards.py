@@ -1,5 +1,7 @@
 """The conditions under which a recording is still right, as Python expressions."""
 
+import enum
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,24 @@ _PLAIN = (int, float, str, bytes, range, np.number, np.bool_, np.dtype)
 SINGLETONS = (type(None), bool, type(...))
 
 
+def is_bare(cls: Any) -> bool:
+    """Whether it is an enum or a named tuple to which the user has added no code."""
+    if issubclass(cls, enum.Enum):
+        own = [x for base in cls.__mro__ for x in vars(base).values() if base.__module__ != "enum"]
+        written = [x for x in own if isinstance(x, (FunctionType, property, classmethod))]
+        return all(getattr(x, "__module__", None) == "enum" for x in written)
+    is_named_tuple = cls.__bases__ == (tuple,) and hasattr(cls, "_fields")
+    return is_named_tuple and all(name in cls._fields or name[0] == "_" for name in vars(cls))
+
+
 def is_plain(value: Any, depth: int = 0) -> bool:
     """Whether it is a value that cannot change, and that runs no code of the user's."""
     kind = type(value)
-    if kind in (tuple, Size, slice):
+    if kind in (tuple, Size, frozenset, slice):
         parts = value if kind is not slice else (value.start, value.stop, value.step)
         return depth < 8 and all(is_plain(part, depth + 1) for part in parts)
+    if isinstance(value, enum.Enum):
+        return is_bare(kind) and is_plain(value.value, depth + 1)
     return kind in SINGLETONS or (
         isinstance(value, _PLAIN) and kind.__module__.partition(".")[0] in ("builtins", "numpy")
     )

@@ -98,8 +98,9 @@ class Instruction(NamedTuple):
 
     @property
     def can_fail(self) -> bool:
-        """An index may be out of range."""
-        return self.kind in ("check", "take", "call", "update") and self.detail != "safe"
+        """A check can, and so can whatever is given an index, which may be out of range."""
+        takes_indices = any(view.dtype.kind in "iu" for view in self.inputs)
+        return self.kind == "check" or (self.kind in ("take", "call", "update") and takes_indices)
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Twins of objects and dicts. They guard each thing as it is read, and let nothing be changed."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from types import (
     FunctionType,
@@ -42,7 +43,7 @@ def _special(name: str) -> Callable[..., Any]:
         member = _defined_in(type(real).__mro__, name)
         if not isinstance(member, (FunctionType, property)) or isinstance(real, type):
             verb = "calls" if name == "__call__" else "uses"
-            raise Refusal(f"it {verb} {describe(real)}, which may differ from call to call")
+            raise Refusal(f"it {verb} {describe(real)}, which a replay cannot follow")
         return class_member(self, type(real).__mro__, name)(*args, **kwargs)
 
     return method
@@ -78,7 +79,7 @@ def class_member(proxy: Any, classes: Any, name: str) -> Any:
         return (member.fget if is_getter else twins.of(member.fget))(proxy)  # type: ignore[misc]
     if isinstance(member, MemberDescriptorType) and not isinstance(real, type):
         return twins.of(getattr(real, name), twins.guards.attribute(real, name))
-    raise Refusal(f"it uses {name} of {describe(real)}, which may differ from call to call")
+    raise Refusal(f"it uses {name} of {describe(real)}, which a replay cannot follow")
 
 
 class Proxy:
@@ -96,9 +97,7 @@ class Proxy:
         if isinstance(real, type):
             found = class_member(self, real.__mro__, name)
         elif kind.__getattribute__ not in _ORDINARY_LOOKUPS:
-            raise Refusal(
-                f"it reads {name} of {describe(real)}, which may differ from call to call"
-            )
+            raise Refusal(f"it reads {name} of {describe(real)}, which a replay cannot follow")
         else:
             found = _instance_member(self, name)
         if found is _MISSING:
@@ -108,8 +107,10 @@ class Proxy:
             raise AttributeError(name)
         return found
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise Refusal(f"it sets {name} of {describe(_parts(self)[1])}")
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Allowed if it changes nothing, as `model.train()` mostly does."""
+        if getattr(self, name, _MISSING) is not value:
+            raise Refusal(f"it sets {name} of {describe(_parts(self)[1])}", name == "training")
 
     def __bool__(self) -> bool:
         for name in ("__bool__", "__len__"):
@@ -123,6 +124,8 @@ class Proxy:
         return _special("__eq__")(self, other)
 
     def __hash__(self) -> int:
+        if _defined_in(type(_parts(self)[1]).__mro__[:-1], "__hash__") is not _MISSING:
+            raise Refusal(f"it uses {describe(_parts(self)[1])} as a key")
         return object.__hash__(self)
 
     def __instancecheck__(self, instance: Any) -> bool:
@@ -172,30 +175,37 @@ class SuperProxy:
 
 
 class DictProxy(Mapping[Any, Any]):
-    def __init__(self, twins: Any, real: Any, is_fixed: bool) -> None:
-        self._twins, self._real, self._is_fixed = twins, real, is_fixed
+    """`path` leads to the dict in a replay, or is None if it never changes."""
+
+    def __init__(
+        self, twins: Any, real: Any, path: str | None, twin_of: Callable[..., Any]
+    ) -> None:
+        self._twins, self._real, self._path, self._twin_of = twins, real, path, twin_of
 
     __class__ = property(lambda self: type(self._real))
 
     def __getitem__(self, key: Any) -> Any:
         guards, key = self._twins.guards, self._twins.real_key(key)
         self._twins.check_readable(self._real)
+        name = guards.name(key, "k")
+        if self._path and (key not in self._real or isinstance(self._real, defaultdict)):
+            # A guard that read a missing key of a defaultdict would add it.
+            guards.require(f"({name} in {self._path}) is {key in self._real}")
         if key not in self._real:
-            guards.absent(self._real, key)
             raise KeyError(key)
-        path = None if self._is_fixed else guards.item(self._real, key)
-        return self._twins.of(self._real[key], path, self._is_fixed)
+        return self._twin_of(self._real[key], self._path and f"{self._path}[{name}]")
 
     def __iter__(self) -> Iterator[Any]:
         guards, keys = self._twins.guards, list(self._real)
-        if not self._is_fixed:
-            name = guards.name(self._real)
-            if all(type(key) is str for key in keys):
-                guards.require(f"[*{name}] == {guards.name(keys)}")
-            else:
-                guards.require(f"[*map(id, {name})] == {guards.name([*map(id, keys)])}")
-                guards.name(keys)  # Keeps the keys, and so their ids.
+        if self._path and all(type(key) is str for key in keys):
+            guards.require(f"[*{self._path}] == {guards.name(keys)}")
+        elif self._path:
+            guards.require(f"[*map(id, {self._path})] == {guards.name([*map(id, keys)])}")
+            guards.name(keys)  # Keeps the keys, and so their ids.
         return iter([self._twins.of(key) for key in keys])
+
+    def __repr__(self) -> NoReturn:
+        raise Refusal("it turns a dict into text")
 
     def __len__(self) -> int:
         return len(list(iter(self)))

@@ -43,6 +43,7 @@ class Recorded(np.lib.mixins.NDArrayOperatorsMixin):
         self, recorder: Any, value: Value, buffer: Buffer, base: Any = None, weak: bool = False
     ) -> None:
         self.recorder, self.value, self.buffer, self.base = recorder, value, buffer, base
+        self.is_scalar = weak  # Stands for a number, which += replaces and does not change.
         self.weak = weak  # Stands for a Python float, which takes on the other operand's dtype.
 
     # The library asks `isinstance(x, np.ndarray)`, and should get the same answer as ever.
@@ -113,7 +114,7 @@ class Recorded(np.lib.mixins.NDArrayOperatorsMixin):
         key = key if isinstance(key, tuple) else (key,)
         if self._is_basic(key):
             view = self._view_at(key)
-            return view if view.ndim or ... in key else view.copy()  # NumPy would give a scalar.
+            return view if view.ndim or ... in key else self.recorder.copied(view, view.value[()])
         if any(isinstance(part, Recorded) and part.dtype.kind == "b" for part in key):
             raise Refusal("it selects by a mask, so a shape depends on values; use where()")
         return self.recorder.call(np.ndarray.__getitem__, (self, key), {})

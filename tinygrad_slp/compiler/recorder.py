@@ -20,8 +20,9 @@ def _replaced(value: Any, replace: Callable[[Recorded], Any]) -> Any:
     """Nested arguments with every recorded array replaced."""
     if isinstance(value, Recorded):
         return replace(value)
-    if type(value) in (list, tuple):
-        return type(value)(_replaced(item, replace) for item in value)
+    if isinstance(value, (list, tuple)):
+        items = [_replaced(item, replace) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     if type(value) is dict:
         return {key: _replaced(item, replace) for key, item in value.items()}
     return value
@@ -68,7 +69,9 @@ class Recorder:
         memory = memory if memory.base is None else memory.copy("K")
         if memory.dtype.kind not in "biuf":
             self.refuse(f"it makes an array of {memory.dtype}")
-        return Recorded(self, memory, Buffer(memory, "temporary"), weak=weak)
+        result = Recorded(self, memory, Buffer(memory, "temporary"), weak=weak)
+        result.is_scalar |= isinstance(value, np.generic)
+        return result
 
     def _place(self, operand: Any, dtype: Any = None) -> View:
         """Python numbers, and arrays that came from no input, become constants."""
@@ -113,7 +116,7 @@ class Recorder:
         *dtypes, _ = ufunc.resolve_dtypes((*kinds, None))
         inputs = [self._place(operand, dtype) for operand, dtype in zip(operands, dtypes)]
         weak = not any(isinstance(x, (np.ndarray, np.generic)) for x in examples)
-        if out is None or (weak and getattr(out, "weak", False)):  # A float is never changed.
+        if out is None or getattr(out, "is_scalar", False):
             out = self._result(ufunc(*examples), weak)
         else:
             ufunc(*examples, out=self._writable(out))
@@ -191,9 +194,9 @@ class Recorder:
         self._emit(Instruction("call", *self._bound(function, args, kwargs), result.place))
         return result
 
-    def update(self, function: Any, args: Any, detail: Any = None) -> None:
+    def update(self, function: Any, args: Any) -> None:
         function(self._writable(args[0]), *_example(args[1:]))
-        self._emit(Instruction("update", *self._bound(function, args, {}), args[0].place, detail))
+        self._emit(Instruction("update", *self._bound(function, args, {}), args[0].place))
 
     # ---- What `ops.recordable` hands over
 
@@ -221,7 +224,7 @@ class Recorder:
         is_true = ((labels.value >= 0) & (labels.value < count)).all()
         return self._check(lambda array: recordable.in_range(array, count), [labels], is_true)
 
-    def surely_finite(self, vectors: list[Value]) -> bool:
+    def squares_are_finite(self, vectors: list[Value]) -> bool:
         return self.holds(functools.reduce(np.add, [np.dot(x, x) for x in vectors]) < math.inf)
 
     def number(self, scalar: Recorded) -> Value:
@@ -240,12 +243,12 @@ class Recorder:
             if self.fuses:
                 array[...] = np.where(np.abs(array) < limit, 0, array)
             else:
-                function = functools.wraps(recordable.flush)(
-                    lambda array, due: recordable.flush([array], floor, due)
-                )
-                self._emit(
-                    Instruction("update", function, (array.place, due.place), array.place, "safe")
-                )
+                function = functools.partial(_flush, floor)
+                self._emit(Instruction("update", function, (array.place, due.place), array.place))
+
+
+def _flush(floor: float, array: Value, due: Value) -> None:
+    recordable.flush([array], floor, due)
 
 
 _HOLE = Recorded(None, None, None)  # type: ignore[arg-type]

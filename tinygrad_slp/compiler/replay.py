@@ -35,8 +35,7 @@ _LARGEST_DOT = 2**14
 
 class Recording(NamedTuple):
     run: Callable[[tuple[Any, ...], dict[str, Any]], Any]
-    summary: str
-    source: str
+    report: str
 
 
 class _Writer:
@@ -116,23 +115,21 @@ def _guard_lines(guards: Guards) -> list[str]:
     return ["try:", *_indented(checks), "except Exception:", "    return MISS"]
 
 
-def _recording(guards: Guards, source: str, summary: str) -> Recording:
+def _recording(guards: Guards, source: str, report: str) -> Recording:
     namespace = _HELPERS | {
         name: value.made() if type(value) is Later else value
         for name, value in guards.namespace.items()
     }
     exec(compile(source, "<replay>", "exec"), namespace)
-    return Recording(namespace["replay"], summary, source)
+    return Recording(namespace["replay"], report)
 
 
-def plain_recording(trace: Trace, function: Any, summary: str) -> Recording:
+def plain_recording(trace: Trace, function: Any) -> Recording:
     """While the guards that led to a refusal hold, there is no need to try again."""
     guards = trace.guards
     lines = [*_guard_lines(guards), f"return {guards.name(function)}(*args, **kwargs)"]
     guards.namespace = {k: v for k, v in guards.namespace.items() if type(v) is not Later}
-    return _recording(guards, _function("replay", "args, kwargs", lines), summary)._replace(
-        source=""
-    )
+    return _recording(guards, _function("replay", "args, kwargs", lines), "")
 
 
 def recording(trace: Trace, kernels: Any) -> Recording:
@@ -172,4 +169,4 @@ def recording(trace: Trace, kernels: Any) -> Recording:
         f"compiled for {shapes}: {len(program)} array operations as {len(stages) - len(calls)} "
         f"Numba loops and {len(calls)} NumPy calls, behind {len(guards.conditions)} guards"
     )
-    return _recording(guards, source, summary)
+    return _recording(guards, source, f"{summary}\n\n{source}")

@@ -12,7 +12,7 @@ from ..core.unsupported import checked
 from ..nn.module import Module
 from .program import Refusal
 from .replay import MISS, Recording, plain_recording, recording
-from .trace import trace
+from .trace import Trace, trace
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -20,8 +20,10 @@ R_co = TypeVar("R_co", covariant=True)
 MOST_RECORDINGS = 16
 # Recording is slow, so a step whose guards never hold gets only so many attempts,
 # and earns one back for every so many calls.
-MOST_ATTEMPTS = 24
-CALLS_PER_ATTEMPT = 2000
+MOST_ATTEMPTS = 32
+CALLS_PER_ATTEMPT = 1000
+# After this many setbacks in a row, such as NaN losses, it warns and tries only now and then.
+_PATIENCE, _PAUSE = 8, 100
 
 
 class CompileWarning(UserWarning):
@@ -57,7 +59,9 @@ class Recordings:
         self.kept: list[Recording] = []  # The most recently used comes first.
         self.calls = 0
         self._attempts = float(MOST_ATTEMPTS)
-        self._why_not = "what it reads keeps changing; pass changing values as tensors"
+        self._setbacks = 0  # Calls in a row on which something that may pass stood in the way.
+        self._setback = Refusal("it has not been called yet")
+        self._pinned: set[int] | None = set()
         self._warned: dict[str, None] = {}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], tried: Any) -> Any:
@@ -65,60 +69,79 @@ class Recordings:
             if candidate is not tried and (result := candidate.run(args, kwargs)) is not MISS:
                 self._keep(candidate)
                 return result
-        self._attempts = min(self._attempts + self.calls / CALLS_PER_ATTEMPT, MOST_ATTEMPTS)
-        self.calls = 0
-        if self._attempts < 1:
-            self._warn(Refusal(self._why_not))
+        if not self._may_record():
             return self.function(*args, **kwargs)
-        self._attempts -= 1
         if made := self._record(args, kwargs, False):
             if (result := made.run(args, kwargs)) is not MISS:
                 self._keep(made)
                 return result
-            self._why_not = "its arguments share memory with what it changes, or a check fails"
+            self._setback = Refusal("an argument shares memory with what it changes")
         result = self.function(*args, **kwargs)
         # The call may have set up what was missing, such as the optimizer's state.
         if not made and (made := self._record(args, kwargs, True)):
             self._keep(made)
         return result
 
+    def _may_record(self) -> bool:
+        self._attempts = min(self._attempts + self.calls / CALLS_PER_ATTEMPT, MOST_ATTEMPTS)
+        if self.calls > 1:  # Some replays have worked since the last time.
+            self._setbacks = 0
+        self.calls = 0
+        self._setbacks += 1
+        if self._attempts < 1:
+            self._setback = Refusal("what it reads keeps changing; pass such values as tensors")
+        if not self._warned and (self._attempts < 1 or self._setbacks == _PATIENCE):
+            self._warn(self._setback)
+        is_due = self._setbacks < _PATIENCE or self._setbacks % _PAUSE == 0
+        return is_due and self._attempts >= 1
+
     def _keep(self, first: Recording) -> None:
         self.kept = [first, *(x for x in self.kept if x is not first)][:MOST_RECORDINGS]
+        self._setbacks = 0
+
+    def _trace(self, args: Any, kwargs: Any, fuses: bool) -> Trace:
+        """A large argument of which little is read is used where it lies, unless it changes."""
+        attempt = trace(self.function, args, kwargs, fuses, set())
+        large = set() if attempt.refusal else attempt.barely_read_inputs()
+        if not large or self._pinned is None:
+            return attempt
+        self._pinned = (large & self._pinned or None) if self._pinned else large
+        return trace(self.function, args, kwargs, fuses, self._pinned) if self._pinned else attempt
 
     def _record(self, args: Any, kwargs: Any, plain_call_worked: bool) -> Recording | None:
         """None if what stood in the way may pass."""
         kernels = _kernels()
-        attempt = trace(self.function, args, kwargs, kernels is not None)
+        attempt = self._trace(args, kwargs, kernels is not None)
         if not attempt.refusal:
             try:
+                self._attempts -= 1
                 return recording(attempt, kernels)
             except Refusal as refusal:
                 attempt.stop(refusal)
         assert attempt.refusal
         if attempt.refusal.just_now or (attempt.doubted and not plain_call_worked):
-            self._why_not = attempt.refusal.reason
+            self._setback = attempt.refusal
             return None
-        return plain_recording(attempt, self.function, self._warn(attempt.refusal))
+        self._attempts -= 1
+        self._warn(attempt.refusal)
+        return plain_recording(attempt, self.function)
 
-    def _warn(self, refusal: Refusal) -> str:
+    def _why_plain(self, refusal: Refusal) -> str:
         code = getattr(self.function, "__code__", None)
         place = refusal.place or (code and (code.co_filename, code.co_firstlineno))
         where = f" ({place[0]}, line {place[1]})" if place else ""
-        text = f"runs plainly{where}: {refusal.reason}."
+        return f"{self.name} runs plainly{where}: {refusal.reason}."
+
+    def _warn(self, refusal: Refusal) -> None:
+        text = self._why_plain(refusal)
         if text not in self._warned and len(self._warned) < MOST_RECORDINGS:
-            warnings.warn(f"{self.name} {text}", CompileWarning, users_frame()[1])
+            warnings.warn(text, CompileWarning, users_frame()[1])
             self._warned[text] = None
-        return text
 
     def report(self) -> str:
         """What was compiled, or why not, and the generated code."""
-        parts = [f"{self.name} {x.summary}\n\n{x.source}".strip() for x in self.kept if x.source]
-        parts += [f"{self.name} {text}" for text in self._warned]
-        if not parts:
-            called = self._attempts < MOST_ATTEMPTS
-            why = f"runs plainly so far: {self._why_not}" if called else "has not been called yet"
-            parts = [f"{self.name} {why}."]
-        return Report("\n\n".join(parts))
+        parts = [f"{self.name} {x.report}" for x in self.kept if x.report] + list(self._warned)
+        return Report("\n\n".join(parts) or self._why_plain(self._setback))
 
 
 @checked
@@ -138,7 +161,7 @@ def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
     def step(*args: Any, **kwargs: Any) -> Any:
         recordings.calls += 1
         latest = recordings.kept[0] if recordings.kept else None
-        if latest is None or (result := latest[0](args, kwargs)) is MISS:
+        if latest is None or (result := latest.run(args, kwargs)) is MISS:
             return recordings.call(args, kwargs, latest)
         return result
 

@@ -71,9 +71,6 @@ class Trace(Recorder):
                 )
             if mode.enabled != enabled:
                 self.refuse("it leaves grad mode changed")
-            for now, before in twins.lists:
-                if list(map(id, now)) != list(map(id, before)):
-                    self.refuse("it changes a list that outlives the call")
         except (Refusal, Exception) as error:
             self.stop(error)
         finally:
@@ -107,10 +104,7 @@ class Trace(Recorder):
         }
 
 
-def trace(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], fuses: bool) -> Trace:
-    attempt = Trace(fuses, set())
+def trace(function: Any, args: Any, kwargs: Any, fuses: bool, pinned: set[int]) -> Trace:
+    attempt = Trace(fuses, pinned)
     attempt.run(function, args, kwargs)
-    if not attempt.refusal and (pinned := attempt.barely_read_inputs()):
-        attempt = Trace(fuses, pinned)
-        attempt.run(function, args, kwargs)
     return attempt

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..core.mistakes import in_library
+from .guards import is_bare
 from .recorded import OTHER_FUNCTIONS, PURE_FUNCTIONS
 
 # These declare their own effects, through `ops.recordable`.
 _TRUSTED_FLOORS = ("ops", "core", "autograd", "nn", "optim")
 
 _BUILTINS = """
-    abs all any bool dict divmod enumerate float getattr hasattr int isinstance len list map max min
-    pow range reversed round slice sorted str sum tuple zip
+    abs all any bool dict divmod enumerate float getattr hasattr int isinstance iter len list map
+    max min next pow range reversed round slice sorted str sum tuple zip
     AssertionError NotImplementedError RuntimeError TypeError ValueError
 """.split()  # noqa: SIM905
 
@@ -46,6 +47,8 @@ def is_library(value: Any) -> bool:
 
 def is_trusted(value: Any) -> bool:
     if isinstance(value, (FunctionType, type)) and is_library(value):
+        return True
+    if isinstance(value, type) and is_bare(value):
         return True
     is_numpys = isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value
     return is_numpys or id(value) in _PURE

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..core import grad_mode
 from ..core.mistakes import in_library
 from ..core.tensor import Tensor
 from ..nn.parameter import Parameter
 from ..ops.op import Value
 from . import bytecode
-from .guards import Guards, is_plain
+from .guards import Guards, is_bare, is_plain
 from .program import Refusal
 from .proxies import DictProxy, Proxy, SuperProxy, describe
 from .recorded import Recorded
@@ -36,7 +37,7 @@ class TensorRecord:
         self.twins, self.real, self.name, self.is_input = twins, real, name, is_input
         self.fields: dict[str, Any] = {}
         self.first_read: dict[str, Any] = {}
-        self.array: Value = None
+        self.first_set: dict[str, int] = {}  # How long the program was by then.
         self.twin: Any = None
 
 
@@ -54,7 +55,11 @@ def _watched(field: str) -> property:
             record.fields[field] = record.first_read[field] = value
         return record.fields[field]
 
-    return property(read, lambda twin, value: twin._record.fields.__setitem__(field, value))
+    def write(twin: Any, value: Any) -> None:
+        twin._record.fields[field] = value
+        twin._record.first_set.setdefault(field, len(twin._record.twins.recorder.program))
+
+    return property(read, write)
 
 
 class TensorTwin(Tensor):
@@ -66,6 +71,19 @@ class TensorTwin(Tensor):
         if name.startswith("_"):
             raise AttributeError(name)
         raise Refusal(f"it reads the attribute {name} of a tensor")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_array" and getattr(self, "_array", value) is not value:
+            raise Refusal(
+                "it gives a tensor new memory; change it in place, as in p.data -= change"
+            )
+        if not name.startswith("_") and not hasattr(Tensor, name):
+            raise Refusal(f"it sets the attribute {name} of a tensor")
+        super().__setattr__(name, value)
+
+    def __hash__(self) -> int:
+        self._record.twins.compares_identity |= self._record.is_input
+        return object.__hash__(self)
 
 
 class ParameterTwin(TensorTwin, Parameter):
@@ -106,7 +124,6 @@ class Twins:
         self.pinned = pinned  # The ids of input arrays that are used where they lie, not copied.
         self.tensors: list[TensorRecord] = []
         self.inputs: list[Input] = []
-        self.lists: list[tuple[list[Any], list[Any]]] = []
         self.outdated: set[int] = set()  # Objects that a call put off until the end will change.
         self.user_code: set[CodeType] = set()
         self.compares_identity = False
@@ -149,32 +166,30 @@ class Twins:
         if kind in (Tensor, Parameter):
             record = self._tensor(value, guards.name(value), False)
             guards.identical(f"{record.name}._array", value._array)
-            record.twin._array = record.array = self.recorder.on_state(value._array)
+            record.twin._array = self.recorder.on_state(value._array)
             return record.twin
         if kind is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
             if not is_fixed:
                 guards.require(f"{guards.name(value)}.shape == {guards.name(value.shape)}")
+                guards.identical(f"{guards.name(value)}.flags.writeable", value.flags.writeable)
             return self.recorder.on_state(value)
         if kind is list and not is_fixed:
             guards.require(f"len({guards.name(value)}) == {len(value)}")
-            return self._list(
+            return _ListTwin(
                 [self.of(x, f"{guards.name(value)}[{i}]") for i, x in enumerate(value)]
             )
         if kind is list or _is_tuple(value):
             items = [self.of(x, None, is_fixed) for x in value]
-            return self._list(items) if kind is list else _tuple_like(value, items)
+            return _ListTwin(items) if kind is list else _tuple_like(value, items)
         if kind in _DICTS:
-            return DictProxy(self, value, is_fixed)
+            twin_of = functools.partial(self.of, is_fixed=is_fixed)
+            return DictProxy(self, value, None if is_fixed else guards.name(value), twin_of)
         if kind is MethodType:
             return MethodType(self.of(value.__func__), self.of(value.__self__))
         if kind is functools.partial:
             parts = [self.of(x) for x in (value.func, value.args, value.keywords)]
             return functools.partial(parts[0], *parts[1], **parts[2])
         return Proxy(self, value)
-
-    def _list(self, items: list[Any]) -> list[Any]:
-        self.lists.append((items, list(items)))
-        return items
 
     def of_input(self, value: Any, path: str) -> Any:
         """The twin of an argument. Arrays, tensors and their containers may be new on each call."""
@@ -197,16 +212,10 @@ class Twins:
     def _container(self, value: Any, name: str) -> Any:
         guards = self.guards
         if type(value) is dict:
-            if not is_plain(tuple(value)):
-                raise Refusal("it is given a dict whose keys are not plain values")
-            guards.require(f"same(tuple({name}), {guards.name(tuple(value))})")
-            items = {
-                k: self.of_input(x, f"{name}[{guards.name(k, 'k')}]") for k, x in value.items()
-            }
-            return _FrozenDict(items)
+            return DictProxy(self, value, name, self.of_input)
         guards.require(f"len({name}) == {len(value)}")
         listed = [self.of_input(x, f"{name}[{i}]") for i, x in enumerate(value)]
-        return self._list(listed) if type(value) is list else _tuple_like(value, listed)
+        return _ListTwin(listed) if type(value) is list else _tuple_like(value, listed)
 
     def _data(self, value: Any, name: str) -> Any:
         guards, is_tensor = self.guards, isinstance(value, Tensor)
@@ -219,7 +228,7 @@ class Twins:
         if not is_tensor:
             return recorded
         record = self._tensor(value, name, True)
-        record.twin._array = record.array = recorded
+        record.twin._array = recorded
         return record.twin
 
     def _tensor(self, real: Tensor, name: str, is_input: bool) -> TensorRecord:
@@ -269,9 +278,9 @@ class Twins:
             self.compares_identity |= bytecode.check(code)
             self.user_code.add(code)
             scope = _Globals(self, function)
-        elif scope["__name__"].endswith("compiler.step"):  # Compiling it once is enough.
+        elif hasattr(function, "report"):  # A compiled function: once is enough.
             return self.of(function.__wrapped__)  # type: ignore[attr-defined,no-any-return]
-        elif not scope["__name__"].endswith("core.grad_mode"):  # `@no_grad()` wraps users' code.
+        elif scope is not vars(grad_mode):  # `@no_grad()` wraps users' code.
             raise Refusal(f"it calls {describe(function)}, which is not part of training")
         cells = tuple(
             CellType(self.of(cell.cell_contents, f"{guards.name(cell)}.cell_contents"))
@@ -284,19 +293,17 @@ class Twins:
         return twin
 
 
-class _FrozenDict(dict[Any, Any]):
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise Refusal("it changes a dict that outlives the call")
+def _refuse_change(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise Refusal("it changes a list that outlives the call")
 
-    __setitem__ = __ior__ = pop = popitem = clear = update = setdefault = _refuse
+
+class _ListTwin(list[Any]):
+    __setitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse_change
+    pop = remove = clear = sort = reverse = _refuse_change
 
 
 def _is_tuple(value: Any) -> bool:
-    """A tuple, or a named one with no methods of its own."""
-    kind = type(value)
-    if kind is tuple or kind.__bases__ != (tuple,) or not hasattr(kind, "_fields"):
-        return kind is tuple
-    return all(name in kind._fields or name.startswith("_") for name in vars(kind))
+    return type(value) is tuple or (isinstance(value, tuple) and is_bare(type(value)))
 
 
 def _tuple_like(original: Any, items: list[Any]) -> Any:

@@ -1,6 +1,6 @@
 """The record of a computation, and the walk that carries gradients back through it."""
 
-from collections.abc import Callable, Collection, Iterable, MutableSequence, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from ..ops.elementwise import cast
 from ..ops.op import Op, Value
-from ..ops.recordable import surely_finite
 from ..ops.reductions import sum_to
 from . import writes
+from .trail import LARGEST, LONGEST, Trail
 from .writes import tick, written_since
 
 
@@ -65,10 +65,6 @@ class Node:
 
 
 Gradients = dict[Node, Value]
-Trail = MutableSequence[tuple[Node, Node, Value]]
-
-_LARGE = 2**19  # Bytes.
-_MOST_INPUTS = 32
 
 
 def walk(
@@ -98,8 +94,6 @@ def walk(
             tracked = _leading_on(node, relevant)
         if values is None or node.last_write is not writes.latest:
             values = _checked_values(node, tracked)
-        if grad.nbytes > _LARGE:
-            _forget_finite(trail)
         if lift:
             grad, values = lift(node, grad, values)
         for position in tracked:
@@ -108,6 +102,8 @@ def walk(
             if share.shape != source.shape or share.dtype is not source.dtype:
                 share = _fit(share, source, node.op)
             trail.append((node, source, share))
+            if share.nbytes > LARGEST or len(trail) > LONGEST:
+                trail.thin()
             if source in grads:
                 grads[source] = grads[source] + share
             else:
@@ -130,14 +126,6 @@ def _checked_values(node: Node, tracked: Sequence[int]) -> list[Value]:
         for slot in node.op.reads[position]:
             check_saved(values[slot], node.order, node.op.name)
     return values
-
-
-def _forget_finite(trail: Trail) -> None:
-    """Large gradients must not outlive their use, and only a spoiled one is evidence."""
-    for position in reversed(range(max(len(trail) - _MOST_INPUTS, 0), len(trail))):
-        _, source, share = trail[position]
-        if source.op and surely_finite([getattr(share, "_array", share)]):
-            del trail[position]
 
 
 def check_saved(value: Value, saved_at: int, op_name: str) -> None:
@@ -166,13 +154,13 @@ def _fit(share: Value, source: Node, op: Op) -> Value:
     return fitted if fitted.dtype == source.dtype else cast(fitted, dtype=source.dtype)
 
 
-def history(roots: Iterable[Node]) -> list[Node]:
-    """Every node that the roots were computed from, oldest first."""
+def history(roots: Iterable[Node], since: int = 0) -> list[Node]:
+    """Every node that the roots were computed from, oldest first; none older than `since`."""
     seen = set(roots)
     pending = list(seen)
     while pending:
         for source in pending.pop().inputs:
-            if isinstance(source, Node) and source not in seen:
+            if isinstance(source, Node) and source.order >= since and source not in seen:
                 seen.add(source)
                 pending.append(source)
     return sorted(seen, key=lambda node: node.order)
@@ -181,7 +169,7 @@ def history(roots: Iterable[Node]) -> list[Node]:
 def leading_to(targets: Iterable[Node], roots: Iterable[Node]) -> set[Node]:
     """The nodes whose gradient the gradient of some target depends on."""
     found = set(targets)
-    for node in history(roots):
+    for node in history(roots, min(target.order for target in found)):
         if _leading_on(node, found):
             found.add(node)
     return found

@@ -6,8 +6,7 @@ import sys
 import threading
 import warnings
 import weakref
-from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -15,8 +14,9 @@ import numpy as np
 
 from ..ops import activations, elementwise, indexing, reductions, selection, shapes
 from ..ops.op import Value
-from ..ops.recordable import holds, listener, plain_only, surely_finite
-from .graph import Gradients, Node, Trail, history
+from ..ops.recordable import all_finite, holds, listener, plain_only
+from .graph import Gradients, Node, history
+from .trail import NoTrail, Trail
 from .values import values_of
 from .writes import BY_OPTIMIZER, owner, written_since
 
@@ -114,27 +114,24 @@ def before_backward(root: Node, loss: Value) -> Trail:
     """Check the loss while the graph's values are there. Returns the trail for the walk to fill."""
     if _latest.differences:
         _check_differences(root)
-    if not (math.isfinite(loss) if type(loss) is np.ndarray and not loss.ndim else _finite([loss])):
+    is_number = type(loss) is np.ndarray and not loss.ndim
+    if not (math.isfinite(loss) if is_number else all_finite([loss])):
         plain_only("its loss is NaN or infinite", True)
         _warn("NaN or infinity", lambda: _trace_loss(root, loss))
-        return deque(maxlen=0)
-    return deque(maxlen=0) if listener.recorder else []
+        return NoTrail()
+    return NoTrail() if listener.recorder else Trail()
 
 
 def after_backward(root: Node, grads: Gradients, trail: Trail, are_tensors: bool) -> None:
-    if type(trail) is list:
+    if type(trail) is Trail:
         _latest.backward = (root.order, list(grads))
     elif not listener.recorder:
         return  # The loss has been reported already.
-    if not _finite(list(map(_array, grads.values())) if are_tensors else grads.values()):
+    if not all_finite(map(_array, grads.values()) if are_tensors else grads.values()):
         plain_only("a gradient is NaN or infinite", True)
         leaves = {node: grad for node, grad in grads.items() if not node.op and _flaw(grad)}
         if leaves:
             _warn("NaN or infinity", lambda: _trace_gradient(leaves, trail))
-
-
-def _finite(arrays: Collection[Value]) -> Any:
-    return surely_finite(arrays) or all(holds(np.isfinite(array)) for array in arrays)
 
 
 def _array(value: Value) -> Value:
@@ -176,7 +173,8 @@ def _trace_loss(root: Node, loss: Value) -> str:
 
 
 def _trace_gradient(leaves: dict[Node, Value], trail: Trail) -> str:
-    spoiled_by = {source: node for node, source, share in trail if _flaw(share)}
+    trail.thin()
+    spoiled_by = trail.spoiled_by or {}
     leaf = node = next(iter(leaves))
     while node in spoiled_by:
         node = spoiled_by[node]
@@ -212,12 +210,13 @@ def note_difference(difference: T, a: Any, b: Any) -> T:
 
 def _asks_for_pairs(column: Any, row: Any) -> bool:
     """Whether the column was made from a vector on purpose, as in x[:, None] - x."""
+    values, others = _array(column), _array(row)
+    if not isinstance(values, np.ndarray) or not isinstance(others, np.ndarray):
+        return False
     node = getattr(column, "grad_fn", None)
-    if node:
-        return node.op in (indexing.index, shapes.reshape) and node.inputs[0].ndim == 1
-    values = _array(column)
-    is_array = isinstance(values, np.ndarray) and isinstance(_array(row), np.ndarray)
-    return is_array and (values.strides[1] == 0 or owner(values) is owner(_array(row)))
+    was_a_vector = node and node.op in (indexing.index, shapes.reshape) and node.inputs[0].ndim == 1
+    # Only indexing with None leaves a stride of 0.
+    return was_a_vector or owner(values) is owner(others) or (not node and not values.strides[1])
 
 
 def _check_differences(root: Node) -> None:
@@ -332,14 +331,14 @@ def _held_parameters(held: Any, levels: int = 3) -> list[Any]:
     return [param for item in items for param in _held_parameters(item, levels - 1)]
 
 
-def check_loaded(value: Any, own: Value) -> None:
-    """`value` is about to be copied into the array `own`."""
+def check_loaded(value: Any, own: Any) -> None:
+    """`value` is about to be copied into the model's tensor `own`."""
     taken_at = getattr(value, "_taken_at", None)
-    if not taken_at or owner(value._array) is not owner(own):
+    if not taken_at or owner(value._array) is not owner(own._array):
         return
-    # Writing through the state dict, as weight averaging does, is no training.
-    cause = written_since(own, taken_at)
-    if cause == BY_OPTIMIZER or (cause and _latest.backward[0] > taken_at):
+    # Writing through the state dict, as weight averaging does, is no training; a manual update is.
+    cause, (last_loss, reached) = written_since(own._array, taken_at), _latest.backward
+    if cause == BY_OPTIMIZER or (cause and last_loss > taken_at and own._node in reached):
         _warn(
             "best model",
             "This state dict shares its memory with the model, which has trained on since, so "

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..ops.op import Shape, Value
-from ..ops.recordable import draw, plain_only
+from ..ops.recordable import as_array, draw, plain_only
 from . import dtypes
 from .unsupported import check_device, checked_methods
 
@@ -67,7 +67,11 @@ def _floats(method: str, shape: Shape, dtype: dtypes.DType, generator: Generator
     if dtype.kind != "f":
         raise TypeError(f"Random floats do not fit in {dtype}. Use a float dtype, or randint.")
     if dtype == dtypes.float16:
-        return sample(generator, method, shape, dtypes.float32).astype(dtype)
+        drawn = sample(generator, method, shape, dtypes.float32)
+        # Rounding must not carry a uniform number up to 1.
+        return as_array(np.floor(drawn * 2048) / 2048 if method == "random" else drawn).astype(
+            dtype
+        )
     return sample(generator, method, shape, dtype)
 
 

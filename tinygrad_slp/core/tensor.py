@@ -4,6 +4,7 @@
 operators and the other methods, which all come down to `apply`, are in `methods/`.
 """
 
+import threading
 import weakref
 from collections.abc import Collection, Sequence
 from typing import Any, Self
@@ -17,9 +18,10 @@ from ..ops.recordable import fresh
 from ..ops.shapes import clone
 from . import dtypes, mistakes
 from .grad_mode import enable_grad, mode
-from .graph import Gradients, Node, Trail, walk
+from .graph import Gradients, Node, walk
 from .intake import floats_from, to_array
 from .methods import TensorMethods
+from .trail import Trail
 from .unsupported import check_device, checked
 from .writes import note_write, owner
 
@@ -94,10 +96,11 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
             return apply(op, *map(_as_operand, operands), **options)
         values.append(operand)
     tracked, reads_out, unread = op.plans.get(key) or op.plan(key)
-    if dtypes_met != 1 or op.has_masks or dtype.kind != "f":  # type: ignore[union-attr]
-        promoted = _promoted(op, operands, values)
-        if promoted:
+    if dtypes_met != 1 or op.has_masks or dtype.char not in "fd":  # type: ignore[union-attr]
+        if promoted := _promoted(op, operands, values):
             return apply(op, *promoted, **options)
+        if op.widens and (wide := _widened(op, operands, values)):
+            return apply(op, *wide, **options)._cast(dtypes.float16)
 
     try:
         out = quietly().run(op.forward, *values, **options)
@@ -147,6 +150,12 @@ def _promoted(op: Op, operands: Sequence[Any], values: list[Value]) -> list[Any]
     if not has_array:
         ready[numeric[0]], changed = wrap(to_array(first, dtype)), True
     return ready if changed else None
+
+
+def _widened(op: Op, operands: Sequence[Any], values: list[Value]) -> list[Any] | None:
+    """float16 operands as float32: sums and counts soon outgrow their range."""
+    halves = [i for i in op.numeric if getattr(values[i], "dtype", None) is dtypes.float16]
+    return [x.float() if i in halves else x for i, x in enumerate(operands)] if halves else None
 
 
 def _as_operand(data: Any) -> Any:
@@ -244,8 +253,15 @@ def _backward(loss: Tensor, seed: Value, retain_graph: bool | None, create_graph
     trail = mistakes.before_backward(root, loss._array)
     grads = run_walk({root: seed}, retain_graph, create_graph, trail)
     mistakes.after_backward(root, grads, trail, create_graph)
-
     # Only now, when nothing can go wrong any more, does any `.grad` change.
+    with _DEPOSITING:
+        _deposit(grads, seed, create_graph)
+
+
+_DEPOSITING = threading.RLock()
+
+
+def _deposit(grads: Gradients, seed: Value, create_graph: bool) -> None:
     # A rule's result needs no copy, unless it is a view or was handed to several inputs.
     shared = len({id(seed), *map(id, grads.values())}) <= len(grads)
     for node, grad in grads.items():
@@ -254,11 +270,12 @@ def _backward(loss: Tensor, seed: Value, retain_graph: bool | None, create_graph
             continue
         if tensor._grad is None:
             is_own = grad.__class__ is ndarray and grad.base is None and not shared
-            tensor._grad = wrap(grad) if is_own else owned(grad)
+            tensor._grad = wrap(grad) if is_own and grad.flags.c_contiguous else owned(grad)
         elif create_graph:
             with enable_grad():
                 tensor._grad = tensor._grad + grad
         else:
             mistakes.check_accumulation(tensor._grad)
-            tensor._grad._array += grad
-            note_write(tensor._grad._array)
+            total = tensor._grad._array
+            total += grad
+            note_write(total)

@@ -44,11 +44,11 @@ class ModuleList(Module):
 
     _numbered = True
 
-    def _register(self, kind: dict[str, Any] | None, name: str) -> None:
+    def _register_member(self, kind: dict[str, Any] | None, name: str) -> None:
         items = self._items
         if (name in items) != (kind is items) and (kind is not items or name != str(len(items))):
             self._numbered = False
-        super()._register(kind, name)
+        super()._register_member(kind, name)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):

@@ -46,7 +46,9 @@ class Module:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, (Parameter, Module)):
-            self._register(self._modules if isinstance(value, Module) else self._parameters, name)
+            self._register_member(
+                self._modules if isinstance(value, Module) else self._parameters, name
+            )
         elif value is not None and (name in self._parameters or name in self._modules):
             raise TypeError(
                 f"{name} is a parameter or a layer, and a {type(value).__name__} would not train. "
@@ -61,14 +63,18 @@ class Module:
                 members[name] = value
         super().__setattr__(name, value)
 
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        mistakes.note_container(self)
+
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._register(None, name)
+        self._register_member(None, name)
 
     def __getattr__(self, name: str) -> Any:
         unknown_name(type(self).__name__, name)
 
-    def _register(self, kind: dict[str, Any] | None, name: str) -> None:
+    def _register_member(self, kind: dict[str, Any] | None, name: str) -> None:
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(
                 f"A member's name is a string without dots, such as 'fc1', not {name!r}."
@@ -82,21 +88,21 @@ class Module:
     def add_module(self, name: str, module: "Module | None") -> None:
         if module is not None and not isinstance(module, Module):
             raise TypeError(f"{module!r} is not a Module. Pass an instance, such as nn.ReLU().")
-        self._add(self._modules, name, module)
+        self._add_member(self._modules, name, module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
-        self._add(self._parameters, name, param)
+        self._add_member(self._parameters, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is saved and converted with the module, but not trained."""
-        self._add(self._buffers, name, tensor)
+        self._add_member(self._buffers, name, tensor)
         if not persistent:
             self._unsaved |= {name}
 
-    def _add(self, kind: dict[str, Any], name: str, member: Any) -> None:
+    def _add_member(self, kind: dict[str, Any], name: str, member: Any) -> None:
         if isinstance(name, str) and name not in kind and hasattr(self, name):
             raise KeyError(f"{type(self).__name__} already has a {name!r}. Choose another name.")
-        self._register(kind, name)
+        self._register_member(kind, name)
         setattr(self, name, member)
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
@@ -120,7 +126,7 @@ class Module:
     def modules(self) -> Iterator["Module"]:
         return (module for _, module in self.named_modules())
 
-    def _named(self, kind: str, recurse: bool) -> Iterator[tuple[str, Any]]:
+    def _named_members(self, kind: str, recurse: bool) -> Iterator[tuple[str, Any]]:
         owners = self.named_modules() if recurse else [("", self)]
         return _unique(
             (_join(path, name), member)
@@ -129,16 +135,16 @@ class Module:
         )
 
     def named_parameters(self, *, recurse: bool = True) -> Iterator[tuple[str, Parameter]]:
-        return self._named("_parameters", recurse)
+        return self._named_members("_parameters", recurse)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        return (parameter for _, parameter in self._named("_parameters", recurse))
+        return (parameter for _, parameter in self._named_members("_parameters", recurse))
 
     def named_buffers(self, *, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
-        return self._named("_buffers", recurse)
+        return self._named_members("_buffers", recurse)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
-        return (buffer for _, buffer in self._named("_buffers", recurse))
+        return (buffer for _, buffer in self._named_members("_buffers", recurse))
 
     def apply(self, fn: Callable[["Module"], Any]) -> Self:
         for child in self.children():
@@ -169,22 +175,14 @@ class Module:
             else:
                 parameter._zero_grad()
 
-    def _state(self) -> dict[str, Tensor]:
-        return {
-            _join(path, name): member
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, member in (*module._parameters.items(), *module._buffers.items())
-            if member is not None and name not in module._unsaved
-        }
-
     def state_dict(self) -> dict[str, Tensor]:
         """Parameters and buffers by path. They share the model's memory: deepcopy to keep them."""
-        return snapshot(self._state())
+        return snapshot(_saved_members(self))
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> KeyReport:
         """Copy values into the model. If anything is wrong with them, nothing changes."""
         plain_only("it loads a state dict")
-        return load_state(self._state(), state_dict, strict)
+        return load_state(_saved_members(self), state_dict, strict)
 
     def to(
         self, *targets: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False
@@ -223,6 +221,15 @@ class Module:
             return f"{name}({extra})"
         body = textwrap.indent("\n".join(filter(None, [extra, *lines])), "  ")
         return f"{name}(\n{body}\n)"
+
+
+def _saved_members(root: Module) -> dict[str, Tensor]:
+    return {
+        _join(path, name): member
+        for path, module in root.named_modules(remove_duplicate=False)
+        for name, member in (*module._parameters.items(), *module._buffers.items())
+        if member is not None and name not in module._unsaved
+    }
 
 
 def _join(path: str, name: str) -> str:

@@ -53,7 +53,7 @@ def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: boo
             "was when saved and pass its part of the checkpoint; strict=False skips unmatched keys."
         )
     for path in values:
-        mistakes.check_loaded(state[path], members[path]._array)
+        mistakes.check_loaded(state[path], members[path])
     for path, value in values.items():
         members[path].data.copy_(value)
     return report

@@ -25,14 +25,23 @@ def _index(x: Value, key: Key) -> Value:
     rows = key[0] if len(key) == 1 else None
     if isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and x.flags.c_contiguous:
         return np.take(x, rows, 0)  # Several times faster than x[rows].
-    return x[key]
+    picked = x[key]
+    return picked.copy() if has_arrays(key) and not picked.flags.c_contiguous else picked
+
+
+def _places(shape: Shape, key: Key) -> Value:
+    """The flat position of each element that the key names."""
+    if len(key) == 1 and key[0].dtype.kind == "i":  # A few rows of what may be a huge table.
+        width = math.prod(shape[1:])
+        return key[0][..., None] * width + np.arange(width)
+    return _index(_numbered(shape), key)
 
 
 def _scatter_add(values: Value, key: Key, shape: Shape) -> Value:
     out = fresh(np.zeros(shape, values.dtype))
     if has_arrays(key):
         # add.at is quick only in one dimension.
-        np.add.at(out.reshape(-1), _index(_numbered(shape), key).reshape(-1), values.reshape(-1))
+        np.add.at(out.reshape(-1), _places(shape, key).reshape(-1), values.reshape(-1))
     else:
         out[key] = values
     return out

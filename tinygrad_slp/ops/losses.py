@@ -9,24 +9,16 @@ import numpy as np
 from .activations import sigmoid, softmax, softplus
 from .op import Op, Value, constant
 from .recordable import fresh
-from .reductions import peak
+from .reductions import average, peak
 from .selection import clamp_max, clamp_min
 from .shapes import reshape
 
-# A dot product adds up in one long run, which loses precision beyond this length.
-_LONGEST_DOT = 4096
 _FLOOR = float(np.float32(1e-12))  # PyTorch's.
-
-
-def _average(vector: Value) -> Value:
-    if 0 < vector.size <= _LONGEST_DOT and vector.itemsize > 2:
-        return vector.dot(constant(1, vector.dtype, vector.shape)) / vector.size
-    return np.mean(vector) if vector.size else np.sum(vector) / 0
 
 
 def _mse(prediction: Value, target: Value) -> tuple[Value, Value]:
     error = prediction - target
-    return _average((error * error).ravel()), error
+    return average((error * error).ravel()), error
 
 
 def _mse_rule(g: Value, out: Value, prediction: Value, target: Value, error: Value = None) -> Value:
@@ -99,7 +91,7 @@ def _cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
     weights = np.exp(shifted)
     sums = weights.dot(constant(1, weights.dtype, logits.shape[1:]))
     each = np.log(sums) - _pick(shifted, labels)
-    return _average(each), weights / sums[:, None]
+    return average(each), weights / sums[:, None]
 
 
 def _cross_entropy_rule(

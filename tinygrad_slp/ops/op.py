@@ -21,11 +21,6 @@ with np.errstate(all="ignore"):
     quietly = contextvars.copy_context().copy
 
 
-# glibc hands freed memory back to the system, and each step would then fault its large temporaries
-# in afresh, which costs more than the arithmetic. Freeing one big block raises its thresholds.
-np.empty(31 * 2**20, np.uint8)
-
-
 class Op:
     """A name, a forward function on arrays, and one derivative rule for each input.
 
@@ -62,6 +57,7 @@ class Op:
         else:
             self.reads = tuple(_slots(rule, names) for rule, names in zip(rules, reads))
         self.numeric = tuple(position for position, rule in enumerate(rules) if rule)
+        self.widens = not integers and not isinstance(forward, np.ufunc)
         self.has_masks = None in rules
         self.plans: dict[int, Plan] = {}
 

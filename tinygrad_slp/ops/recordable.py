@@ -56,12 +56,14 @@ def in_range(labels: Value, count: int) -> Any:
     return not labels.size or unsigned.item(unsigned.argmax()) < count
 
 
-def surely_finite(arrays: Iterable[Value]) -> Any:
-    """Whether the squares have a finite sum: one quick pass, which huge values fail too."""
+def all_finite(arrays: Iterable[Value]) -> Any:
+    """One quick pass sums the squares; only if that overflows is each element looked at."""
     vectors = list(map(_flattened, arrays))
     if listener.recorder:
-        return listener.recorder.surely_finite(vectors)
-    return sum(map(np.ndarray.dot, vectors, vectors)) < math.inf
+        is_sum_finite = listener.recorder.squares_are_finite(vectors)
+    else:
+        is_sum_finite = sum(map(np.ndarray.dot, vectors, vectors)) < math.inf
+    return is_sum_finite or all(holds(np.isfinite(vector)) for vector in vectors)
 
 
 def number(scalar: Value) -> Value:

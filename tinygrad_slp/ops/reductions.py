@@ -12,19 +12,33 @@ from .shapes import broadcast, reshape
 
 Axes = tuple[int, ...]
 
-# Up to this length a product with ones is as exact as NumPy's pairwise sum, and much quicker.
-_LONGEST_BLAS_SUM = 4096
+# Adding up this many float32 numbers one after another loses next to nothing.
+_SHORT = 1024
 
 
 def _total(x: Value, axis: Axes, keepdims: Any) -> Value:
-    if x.ndim == 2 and x.dtype.char in "fd":
+    if x.ndim == 2 and x.dtype.char in "fd":  # A product with ones is the quickest short sum.
         rows, columns = x.shape
-        if axis == (0,) and rows <= _LONGEST_BLAS_SUM:
+        if axis == (0,) and rows <= _SHORT:
             sums = x.T.dot(constant(1, x.dtype, (rows,)))
             return sums[None] if keepdims else sums
-        if axis == (1,) and columns <= _LONGEST_BLAS_SUM:
+        if axis == (1,) and columns <= _SHORT:
             return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
+    if x.dtype.char == "e" or (x.dtype.char == "f" and x.size > _SHORT and _drifts(x, axis)):
+        return np.add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
     return np.add.reduce(x, axis, keepdims=keepdims)
+
+
+def _drifts(x: Value, axis: Axes) -> bool:
+    """NumPy sums pairwise only along contiguous memory; elsewhere rounding errors pile up."""
+    is_pairwise = x.flags.c_contiguous and axis == tuple(range(x.ndim - len(axis), x.ndim))
+    return not is_pairwise and count(x.shape, axis) > _SHORT
+
+
+def average(vector: Value) -> Value:
+    if 0 < vector.size <= _SHORT:
+        return vector.dot(constant(1, vector.dtype, vector.shape)) / vector.size
+    return np.add.reduce(vector) / vector.size
 
 
 def count(shape: Shape, axis: Axes) -> int:
@@ -156,4 +170,12 @@ def _cumsum_rule(g: Value, out: Value, x: Value, axis: int) -> Value:
     return index(cumsum(index(g, key=backwards), axis=axis), key=backwards)
 
 
-cumsum: Op = Op("cumsum", np.cumsum, _cumsum_rule, reads=[""], integers=True)
+def _cumsum(x: Value, axis: int) -> Value:
+    return (
+        np.cumsum(x, axis, np.float64).astype(x.dtype)
+        if x.dtype.kind == "f"
+        else np.cumsum(x, axis)
+    )
+
+
+cumsum: Op = Op("cumsum", _cumsum, _cumsum_rule, reads=[""], integers=True)

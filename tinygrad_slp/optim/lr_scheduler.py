@@ -55,9 +55,6 @@ class LRScheduler:
         if missing := sorted(self.state_dict().keys() - state_dict.keys()):
             raise ValueError(f"The state dict lacks {missing}. Use one from the same scheduler.")
         vars(self).update(state_dict)
-        # Making this scheduler may have moved the rates that the optimizer had just loaded.
-        for group, lr in zip(self.optimizer.param_groups, self._last_lr):
-            group["lr"] = lr
 
 
 def _positive(name: str, value: int) -> int:

@@ -11,13 +11,13 @@ from ..core.tensor import Tensor
 from ..core.unsupported import checked_methods
 from ..core.writes import BY_OPTIMIZER, note_writes, tick
 from ..ops.op import Value, quietly
-from ..ops.recordable import plain_only, rate
-from .bundle import Bundle, Plan, bundled, joined
+from ..ops.recordable import rate
+from .bundle import Bundle, Plans, joined
 from .settings import Group, checked_group, packed_state, unpacked_state
 
 __all__ = ["Group", "Optimizer"]
 
-_grad_of, _array_of, _dtype_of = map(operator.attrgetter, ("_grad", "_array", "_array.dtype"))
+_grad_of, _array_of = map(operator.attrgetter, ("_grad", "_array"))
 
 
 @checked_methods
@@ -42,7 +42,7 @@ class Optimizer:
             )
 
     def _start(self) -> None:
-        self._plans: dict[int, Plan] = {}
+        self._plans = Plans()
         self._made_at, self._has_stepped, self._stepped = tick(), False, (object(), False)
         mistakes.note_optimizer(self)
 
@@ -64,7 +64,9 @@ class Optimizer:
         grads: list[Tensor] = []
         for position, group in enumerate(self.param_groups):
             lr = rate(group)
-            for bundle in self._bundles(position, group):
+            for bundle in self._plans.bundles(
+                position, group, self._state_names(group), self.state
+            ):
                 work.append((group, lr, bundle))
                 grads += map(_grad_of, bundle.params)
         mistakes.check_step(self, grads)
@@ -94,26 +96,6 @@ class Optimizer:
         """The arrays that `_change` finds in `bundle.arrays`. They start at zero."""
         raise NotImplementedError(f"{type(self).__name__} has no step method. Write one.")
 
-    def _bundles(self, position: int, group: Group) -> list[Bundle]:
-        """The group's parameters that have a gradient, bundled anew only if something changed."""
-        params = [param for param in group["params"] if param._grad is not None]
-        names = self._state_names(group)
-        facts = [*params, *map(_dtype_of, params), *names]
-        if names:
-            facts += map(self.state.get, params)
-        plan = self._plans.get(position)
-        if (
-            not plan
-            or len(facts) != len(plan.facts)
-            or not all(map(operator.is_, facts, plan.facts))
-        ):
-            plain_only("the optimizer's state is not set up yet", True)
-            bundles = bundled(params, names, self.state)
-            if names:
-                facts[len(facts) - len(params) :] = map(self.state.get, params)
-            plan = self._plans[position] = Plan(facts, bundles)
-        return plan.bundles
-
     def state_dict(self) -> dict[str, Any]:
         """A copy of the settings and the state, in PyTorch's layout."""
         return packed_state(self.param_groups, self.state)
@@ -128,7 +110,7 @@ class Optimizer:
 
     def __getstate__(self) -> dict[str, Any]:
         state = defaultdict(dict, {param: dict(entry) for param, entry in self.state.items()})
-        return {**vars(self), "state": state, "_plans": {}}
+        return {**vars(self), "state": state, "_plans": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)

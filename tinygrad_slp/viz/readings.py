@@ -1,6 +1,5 @@
 """The numbers behind an explanation or a picture, read without changing or freeing anything."""
 
-from collections import deque
 from collections.abc import Collection
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ..core.graph import Gradients, Node, check_saved, walk
 from ..core.tensor import Tensor
+from ..core.trail import NoTrail
 from ..ops.op import quietly
 
 
@@ -43,4 +43,4 @@ def gradients_of(root: Node, wanted: Collection[Node], path: Collection[Node]) -
                 "before step() or any other write in place, or run the forward pass again."
             )
     seed = np.ones(root.shape, root.dtype)
-    return quietly().run(walk, {root: seed}, True, deque(maxlen=0), wanted)
+    return quietly().run(walk, {root: seed}, True, NoTrail(), wanted)

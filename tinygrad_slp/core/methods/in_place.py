@@ -60,8 +60,8 @@ class InPlace(Reductions):
         """Also raises if this tensor may not be written to."""
         if not self._array.flags.writeable:
             raise RuntimeError(
-                "This tensor's memory is read-only: it comes from expand() or from a read-only "
-                "array. Write to a clone()."
+                "This tensor's memory is read-only: it comes from expand(), from view() of a "
+                "tensor that is not contiguous, or from a read-only array. Write to a clone()."
             )
         if not mode.enabled or self._array.dtype.kind != "f":
             return False

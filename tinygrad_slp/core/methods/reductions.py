@@ -43,8 +43,6 @@ class Reductions(Shapes):
         return self._widened(dtype)._reduce(reductions.total, dim, keepdim)
 
     def mean(self, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Self:
-        if self._array.dtype == dtypes.float16:  # The sum would overflow before it is divided.
-            return self._cast(dtypes.float32).mean(dim, keepdim)._cast(dtype or self.dtype)
         return self._widened(dtype)._reduce(reductions.mean, dim, keepdim)
 
     def var(
@@ -57,6 +55,9 @@ class Reductions(Shapes):
     ) -> Self:
         if isinstance(dim, bool):
             return self.var(None, dim)
+        if self.dtype == dtypes.float16:
+            wide = self._cast(dtypes.float32)
+            return wide.var(dim, unbiased, keepdim, correction=correction)._cast(self.dtype)
         count = reductions.count(self.shape, axes_of(_or_all(dim), self.ndim))
         freedom = max(count - (int(unbiased) if correction is None else correction), 0)
         return (self - self.mean(dim, True)).square().sum(dim, keepdim) / freedom

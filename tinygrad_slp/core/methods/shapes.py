@@ -12,7 +12,7 @@ import numpy as np
 from ...ops import indexing, numpy_names, shapes
 from ...ops.numpy_names import axes_of, axis_of
 from ...ops.op import Shape
-from ...ops.recordable import holds
+from ...ops.recordable import holds, plain_only
 from ..intake import Size
 from ..unsupported import checked_methods
 from .arithmetic import Arithmetic
@@ -63,21 +63,27 @@ class Shapes(Arithmetic):
             shapes.reshape, self, shape=sizes_from(sizes if shape is None else shape)
         )
 
-    view = reshape
+    def view(self, *sizes: Any) -> Self:
+        result = self.reshape(*sizes)
+        if result._view is None and self.numel():  # A copy: a write to it would be lost.
+            result._array.flags.writeable = False
+        return result
 
     def view_as(self, other: Self) -> Self:
-        return self.reshape(other.shape)
+        return self.view(other.shape)
 
-    reshape_as = view_as
+    def reshape_as(self, other: Self) -> Self:
+        return self.reshape(other.shape)
 
     def clone(self) -> Self:
         return self._apply(shapes.clone, self)
 
     def is_contiguous(self) -> bool:
+        plain_only("it asks how a tensor lies in memory")
         return bool(self._array.flags.c_contiguous)
 
     def contiguous(self) -> Self:
-        return self if self.is_contiguous() else self.clone()
+        return self if self._array.flags.c_contiguous else self.clone()
 
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:
         start, stop = axis_of(start_dim, self.ndim), axis_of(end_dim, self.ndim) + 1
@@ -93,10 +99,7 @@ class Shapes(Arithmetic):
         return self.reshape([n for i, n in enumerate(self.shape) if n != 1 or i not in axes])
 
     def unsqueeze(self, dim: int) -> Self:
-        if self._requires_grad:
-            return numpy_names.expand_dims(self, dim)  # type: ignore[no-any-return]
-        # Its stride of 0 shows that the dim was asked for: see mistakes.note_difference.
-        return self[(*[slice(None)] * axis_of(dim, self.ndim + 1), None)]
+        return numpy_names.expand_dims(self, dim)  # type: ignore[no-any-return]
 
     def expand(self, *sizes: Any) -> Self:
         wanted = sizes_from(sizes)

@@ -142,7 +142,10 @@ class State:
 
     def detach(self) -> Self:
         """An untracked tensor on the same memory."""
-        return self._wrap(self._array)
+        result = self._wrap(self._array)
+        if self._taken_at:
+            result._taken_at = self._taken_at
+        return result
 
     def detach_(self) -> Self:
         self._node, self._view, self._requires_grad = None, None, False

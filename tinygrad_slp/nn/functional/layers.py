@@ -19,7 +19,8 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
     rows, matrix = x._array, (weight if isinstance(weight, Tensor) else as_input(weight))._array
     if rows.dtype is not matrix.dtype and matrix.dtype.kind == "f":
         x = x._cast(matrix.dtype)
-    if rows.ndim == matrix.ndim == 2 and rows.shape[1] == matrix.shape[1] and bias is not None:
+    is_layer = matrix.ndim == 2 and isinstance(bias, Tensor) and bias._array.ndim == 1
+    if is_layer and rows.ndim == 2 and rows.shape[1] == matrix.shape[1]:
         return apply(products.linear, x, weight, bias)
     if not rows.ndim or not matrix.ndim or rows.shape[-1] != matrix.shape[-1]:
         raise ValueError(
@@ -27,7 +28,7 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
             "input's last size must be the layer's in_features: reshape it to (rows, features), "
             "or change the layer."
         )
-    if bias is None or matrix.ndim != 2:
+    if not is_layer:
         return _affine(x @ as_input(weight).T, None, bias)
     flat = x.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
     return linear(flat, weight, bias).reshape(*rows.shape[:-1], len(matrix))
