@@ -1,8 +1,8 @@
 """A mini autograd framework on NumPy that explains its own gradients."""
 
 import importlib as _importlib
+import typing as _typing
 from math import e, inf, nan, pi
-from typing import TYPE_CHECKING, Any
 
 from numpy import dtype, finfo
 
@@ -40,7 +40,7 @@ __version__ = "0.1.0"
 half, float, double, int, long = float16, float32, float64, int32, int64
 accelerator = cuda
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from . import testing, viz
     from .compiler import CompileWarning, compile
     from .viz.explanation import explain
@@ -48,7 +48,7 @@ else:
     # The top floor loads on first use, which keeps `import tinygrad_slp` quick.
     _ON_DEMAND = {"explain": "viz.explanation", "compile": "compiler", "CompileWarning": "compiler"}
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> _typing.Any:
         if name in ("viz", "testing"):
             return _importlib.import_module(f".{name}", __name__)
         if name in _ON_DEMAND:

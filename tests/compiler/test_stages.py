@@ -52,8 +52,8 @@ def test_memory_is_reused_once_a_value_is_dead():
     x = recorder.on_input(np.ones(100))
     for _ in range(10):
         x = np.sin(x)
-    passes.allocate([[view.buffer for view in step.views] for step in recorder.program], {x.buffer})
-    assert len({id(step.out.buffer.memory) for step in recorder.program}) == 3
+    passes.allocate(recorder.program, {x.buffer})
+    assert len({id(step.out.buffer.memory) for step in recorder.program}) == 2
 
 
 def test_a_run_of_maps_is_one_loop_unless_it_reads_across_elements():

@@ -1,7 +1,8 @@
 """Tidying a program, making it safe to abandon, and giving its temporaries memory."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,20 +54,40 @@ def aligned(size: int) -> Value:
     return block[-address(block) % _ALIGNMENT :][:size]
 
 
-def allocate(stages: Sequence[Iterable[Buffer]], kept: Collection[Buffer]) -> None:
+def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
     """Give each temporary memory, reusing that of those whose last stage has passed."""
-    last_use = {buffer: number for number, stage in enumerate(stages) for buffer in stage}
+    last_use = {view.buffer: number for number, stage in enumerate(stages) for view in stage.views}
     free: dict[int, list[Value]] = defaultdict(list)
     placed: set[Buffer] = set()
     for number, stage in enumerate(stages):
-        temporaries = [buffer for buffer in dict.fromkeys(stage) if buffer.role == "temporary"]
-        for buffer in temporaries:
-            if buffer not in placed:
-                size = buffer.memory.nbytes
-                # What outlasts the replay must not hold anything else, in case the replay fails.
-                reuse = free[size] and buffer not in kept
-                buffer.memory = free[size].pop() if reuse else aligned(size)
-                placed.add(buffer)
-        for buffer in temporaries:
-            if last_use[buffer] == number and buffer not in kept:
-                free[buffer.memory.nbytes].append(buffer.memory)
+        used = [
+            x for x in dict.fromkeys(view.buffer for view in stage.views) if x.role == "temporary"
+        ]
+        ending = [buffer for buffer in used if last_use[buffer] == number and buffer not in kept]
+        for buffer in [buffer for buffer in used if buffer not in placed]:
+            size = buffer.memory.nbytes
+            # What outlasts the replay must not hold anything else, in case the replay fails.
+            if buffer not in kept and (donor := _overwritable(stage, ending)):
+                buffer.memory = donor.memory
+                ending.remove(donor)
+            else:
+                buffer.memory = (
+                    free[size].pop() if free[size] and buffer not in kept else aligned(size)
+                )
+            placed.add(buffer)
+        for buffer in ending:
+            free[buffer.memory.nbytes].append(buffer.memory)
+
+
+def _overwritable(stage: Any, ending: list[Buffer]) -> Buffer | None:
+    """An input that a map reads for the last time, element by element as it writes."""
+    if not isinstance(stage, Instruction) or stage.kind != "map" or not stage.out:
+        return None
+    for view in stage.inputs:
+        views = {
+            x._replace(buffer=stage.out.buffer) for x in stage.inputs if x.buffer is view.buffer
+        }
+        same_size = view.buffer.memory.nbytes == stage.out.buffer.memory.nbytes
+        if view.buffer in ending and views == {stage.out} and same_size:
+            return view.buffer
+    return None

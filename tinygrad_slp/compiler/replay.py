@@ -138,7 +138,7 @@ def recording(trace: Trace, kernels: Any) -> Recording:
     program = passes.drop_unused(passes.fold_constants(trace.program, effects.kept), effects.kept)
     program, backups = passes.with_backups(program)
     stages = fuse(program, effects.kept, kernels.supports) if kernels else list(program)
-    passes.allocate([[view.buffer for view in stage.views] for stage in stages], effects.kept)
+    passes.allocate(stages, effects.kept)
 
     writer = _Writer(guards)
     body = writer.program(stages, kernels)

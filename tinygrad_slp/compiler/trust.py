@@ -15,7 +15,7 @@ from .recorded import OTHER_FUNCTIONS, PURE_FUNCTIONS
 _TRUSTED_FLOORS = ("ops", "core", "autograd", "nn", "optim")
 
 _BUILTINS = """
-    abs all any bool dict divmod enumerate float getattr hasattr int isinstance iter len list map
+    abs all any bool dict divmod enumerate float getattr hasattr int iter len list map
     max min next pow range reversed round slice sorted str sum tuple zip
     AssertionError NotImplementedError RuntimeError TypeError ValueError
 """.split()  # noqa: SIM905

@@ -118,6 +118,11 @@ def _super(*args: Any) -> SuperProxy:
     return SuperProxy(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
 
 
+def _isinstance(value: Any, kinds: Any) -> bool:
+    is_number = type(value) is Recorded and value.is_scalar
+    return isinstance(value.value[()] if is_number else value, kinds)
+
+
 class Twins:
     def __init__(self, recorder: Recorder, pinned: set[int]) -> None:
         self.recorder, self.guards = recorder, Guards()
@@ -159,8 +164,8 @@ class Twins:
         kind, guards = type(value), self.guards
         if is_trusted(value) or kind is object:
             return value
-        if value is super:
-            return _super
+        if value is super or value is isinstance:
+            return _super if value is super else _isinstance
         if id(value) in ARRAY_MAKERS:
             return lambda *args, **kwargs: self.recorder.fresh(value(*args, **kwargs))
         if kind in (Tensor, Parameter):

@@ -94,6 +94,8 @@ def walk(
             tracked = _leading_on(node, relevant)
         if values is None or node.last_write is not writes.latest:
             values = _checked_values(node, tracked)
+        if len(trail) > LONGEST:
+            trail.thin()
         if lift:
             grad, values = lift(node, grad, values)
         for position in tracked:
@@ -102,7 +104,7 @@ def walk(
             if share.shape != source.shape or share.dtype is not source.dtype:
                 share = _fit(share, source, node.op)
             trail.append((node, source, share))
-            if share.nbytes > LARGEST or len(trail) > LONGEST:
+            if share.nbytes > LARGEST:
                 trail.thin()
             if source in grads:
                 grads[source] = grads[source] + share

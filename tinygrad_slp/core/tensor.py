@@ -17,6 +17,7 @@ from ..ops.op import Op, Value, constant, quietly
 from ..ops.recordable import fresh
 from ..ops.shapes import clone
 from . import dtypes, mistakes
+from .dtypes import float32, float64
 from .grad_mode import enable_grad, mode
 from .graph import Gradients, Node, walk
 from .intake import floats_from, to_array
@@ -96,7 +97,10 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
             return apply(op, *map(_as_operand, operands), **options)
         values.append(operand)
     tracked, reads_out, unread = op.plans.get(key) or op.plan(key)
-    if dtypes_met != 1 or op.has_masks or dtype.char not in "fd":  # type: ignore[union-attr]
+    if op.has_masks:  # They have a dtype of their own.
+        dtype = getattr(values[op.numeric[0]], "dtype", None) if len(op.numeric) == 1 else None
+        dtypes_met = 1
+    if dtypes_met != 1 or (dtype is not float32 and dtype is not float64):
         if promoted := _promoted(op, operands, values):
             return apply(op, *promoted, **options)
         if op.widens and (wide := _widened(op, operands, values)):

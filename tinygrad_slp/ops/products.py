@@ -3,7 +3,7 @@
 import numpy as np
 
 from .op import Op, Value
-from .reductions import total
+from .reductions import column_sums
 from .shapes import reshape
 
 
@@ -61,7 +61,7 @@ linear = Op(
     _linear,
     lambda g, out, x, weight, bias: g.dot(weight),
     lambda g, out, x, weight, bias: g.T.dot(x),
-    lambda g, out, x, weight, bias: total(g, axis=(0,), keepdims=False),
+    lambda g, out, x, weight, bias: column_sums(g),
     reads=["weight", "x", ""],
     hint="The bias needs one element for each row of the weight.",
 )

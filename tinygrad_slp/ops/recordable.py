@@ -91,9 +91,10 @@ def select(values: Value, mask: Value) -> Value:
 
     Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
     """
-    values = as_array(values)
-    if listener.recorder and listener.recorder.fuses:
-        return np.where(mask, values, values.dtype.type(0))
+    if type(values) is not np.ndarray:
+        values = as_array(values)
+        if listener.recorder and listener.recorder.fuses:
+            return np.where(mask, values, values.dtype.type(0))
     return (values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask).view(values.dtype)
 
 

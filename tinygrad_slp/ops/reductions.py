@@ -29,6 +29,13 @@ def _total(x: Value, axis: Axes, keepdims: Any) -> Value:
     return np.add.reduce(x, axis, keepdims=keepdims)
 
 
+def column_sums(x: Value) -> Value:
+    """`total` over the rows, without its overhead: every bias needs this on every step."""
+    if type(x) is np.ndarray and len(x) <= _SHORT:
+        return x.T.dot(constant(1, x.dtype, x.shape[:1]))
+    return total(x, axis=(0,), keepdims=False)
+
+
 def _drifts(x: Value, axis: Axes) -> bool:
     """NumPy sums pairwise only along contiguous memory; elsewhere rounding errors pile up."""
     is_pairwise = x.flags.c_contiguous and axis == tuple(range(x.ndim - len(axis), x.ndim))

@@ -57,7 +57,8 @@ class Bundle:
                 part[...] = grad
         if self.arrays:
             self.steps[()] = steps = number(self.steps) + 1
-            flush(self.arrays.values(), self.floor, steps % _FLUSH_PERIOD == 0)
+            if (due := steps % _FLUSH_PERIOD == 0) is not False:
+                flush(self.arrays.values(), self.floor, due)
         return self.params[0]._grad._array.ravel() if self.grad is None else self.grad
 
     def subtract(self, change: Value, weights: list[Value]) -> None:

@@ -15,23 +15,26 @@ from .activations import maybe_in_place
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    x = input if isinstance(input, Tensor) else as_input(input)
-    rows, matrix = x._array, (weight if isinstance(weight, Tensor) else as_input(weight))._array
-    if rows.dtype is not matrix.dtype and matrix.dtype.kind == "f":
-        x = x._cast(matrix.dtype)
-    is_layer = matrix.ndim == 2 and isinstance(bias, Tensor) and bias._array.ndim == 1
-    if is_layer and rows.ndim == 2 and rows.shape[1] == matrix.shape[1]:
-        return apply(products.linear, x, weight, bias)
-    if not rows.ndim or not matrix.ndim or rows.shape[-1] != matrix.shape[-1]:
+    try:  # The usual case, with no time spent on the others.
+        rows, matrix = input._array, weight._array
+        if rows.dtype is matrix.dtype and (rows.ndim, matrix.ndim, bias._array.ndim) == (2, 2, 1):
+            return apply(products.linear, input, weight, bias)
+    except (AttributeError, ValueError):
+        pass
+    x, weight = as_input(input), as_input(weight)
+    if not x.ndim or not weight.ndim or x.shape[-1] != weight.shape[-1]:
         raise ValueError(
-            f"linear got an input of shape {rows.shape} for a weight of shape {matrix.shape}. The "
+            f"linear got an input of shape {x.shape} for a weight of shape {weight.shape}. The "
             "input's last size must be the layer's in_features: reshape it to (rows, features), "
             "or change the layer."
         )
-    if not is_layer:
-        return _affine(x @ as_input(weight).T, None, bias)
-    flat = x.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
-    return linear(flat, weight, bias).reshape(*rows.shape[:-1], len(matrix))
+    x = x._cast(weight.dtype) if weight.is_floating_point() else x
+    if weight.ndim != 2 or getattr(bias, "ndim", None) != 1:
+        return _affine(x @ weight.T, None, bias)
+    if x.ndim == 2:
+        return apply(products.linear, x, weight, bias)
+    flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return apply(products.linear, flat, weight, bias).reshape(*x.shape[:-1], len(weight))
 
 
 def check_probability(name: str, p: float) -> None:
