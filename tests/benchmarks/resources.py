@@ -1,5 +1,6 @@
 """Import time, memory and growth, on Linux: python -m tests.benchmarks.resources"""
 
+import os
 import re
 import statistics
 import subprocess
@@ -70,6 +71,7 @@ def seconds_to_compile(depth):
 
 
 def main():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(15)]
     print(f"import, over NumPy's: {statistics.median(imports) * 1e3:.1f} ms")
     for entry in [("plain", ""), ("numba", "numba")]:

@@ -101,7 +101,9 @@ def test_a_scheduler_causes_no_new_recording(source, inside):
         pair.steps(1)
 
 
-@pytest.mark.parametrize("sizes", [(5, 7, 9), (33, 100, 17), (200, 130, 120), (1, 24, 48)])
+@pytest.mark.parametrize(
+    "sizes", [(5, 7, 9), (33, 100, 17), (200, 130, 120), (1, 24, 48), (300, 256, 256)]
+)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_sizes_that_take_other_paths(sizes, dtype):
     rows, first, second = sizes

@@ -47,13 +47,14 @@ def test_constants_are_folded_and_unused_results_dropped():
     assert step.name == "multiply" and step.inputs[1].array().tolist() == [2, 2, 2]
 
 
-def test_memory_is_reused_once_a_value_is_dead():
+@pytest.mark.parametrize(("size", "blocks"), [(100, 3), (100_000, 2)])
+def test_memory_is_reused_once_a_value_is_dead(size, blocks):
     recorder = Recorder(False)
-    x = recorder.on_input(np.ones(100))
+    x = recorder.on_input(np.ones(size))
     for _ in range(10):
         x = np.sin(x)
     passes.allocate(recorder.program, {x.buffer})
-    assert len({id(step.out.buffer.memory) for step in recorder.program}) == 2
+    assert len({id(step.out.buffer.memory) for step in recorder.program}) == blocks
 
 
 def test_a_run_of_maps_is_one_loop_unless_it_reads_across_elements():

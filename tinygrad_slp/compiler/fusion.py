@@ -105,10 +105,13 @@ def fuse(
 def _merge(stages: list[Loop | Instruction], step: Instruction, kept: Collection[Buffer]) -> bool:
     assert step.out
     loop, position = Loop(step), len(stages)
+    buffers = {view.buffer for view in step.views if view.size > 1}
     outlasts = step.out.buffer.role != "temporary" or step.out.buffer in kept
     while position > max(len(stages) - _REACH, 0):
         stage = stages[position - 1]
-        if isinstance(stage, Loop) and stage.absorb(loop):
+        # Moving back to a loop that it shares nothing with would only part it from its readers.
+        is_near = position == len(stages) or any(view.buffer in buffers for view in stage.views)
+        if isinstance(stage, Loop) and (is_near or step.out.size == 1) and stage.absorb(loop):
             return True
         if _must_follow(step, stage, outlasts):
             break

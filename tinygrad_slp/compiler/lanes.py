@@ -126,10 +126,17 @@ def _one_by_one(name: str) -> Callable[..., Lanes]:
     return apply
 
 
-def _split_exp(x: Lanes, limit: float) -> tuple[Lanes, Lanes]:
-    """n and q, where exp(x) = 2**n * (1 + q). n is an integer; x is held within the limit."""
+def _at_most(x: Lanes, limit: float) -> Lanes:
+    return x.unless(x.like(limit).compare("<", x), limit)
+
+
+def _within(x: Lanes, limit: float) -> Lanes:
+    return _at_most(x.unless(x.compare("<", -limit), -limit), limit)
+
+
+def _split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
+    """n and q, where exp(x) = 2**n * (1 + q). n is an integer."""
     info, integer = np.finfo(x.dtype), np.dtype(f"i{x.dtype.itemsize}")
-    x = x.unless(x.compare(">", limit), limit).unless(x.compare("<", -limit), -limit)
     # Adding this number rounds to an integer, and leaves that in the lowest bits.
     rounder = x.like(1.5 * 2.0**info.nmant)
     shifted = x.intrinsic("fmuladd", 1 / math.log(2), rounder)
@@ -138,10 +145,13 @@ def _split_exp(x: Lanes, limit: float) -> tuple[Lanes, Lanes]:
     rest = n.intrinsic("fmuladd", -0.693359375, x)
     rest = n.intrinsic("fmuladd", 2.1219444005469058e-4, rest)
     # |rest| < 0.35, so this many terms of the Taylor series reach full precision.
-    terms = 7 if x.dtype.itemsize == 4 else 13
-    series = x.like(1 / math.factorial(terms))
-    for power in range(terms - 1, 0, -1):
-        series = series.intrinsic("fmuladd", rest, 1 / math.factorial(power))
+    terms = 8 if x.dtype.itemsize == 4 else 14
+    # Summed in pairs, then pairs of pairs, so that the CPU can work on several at once.
+    parts, power = [x.like(1 / math.factorial(k + 1)) for k in range(terms)], rest
+    while len(parts) > 1:
+        pairs = [b.intrinsic("fmuladd", power, a) for a, b in zip(parts[::2], parts[1::2])]
+        parts, power = pairs + parts[2 * len(pairs) :], power.times(power)
+    series = parts[0]
     return shifted.bits_as(integer).minus(rounder.bits_as(integer)), series.times(rest)
 
 
@@ -151,20 +161,21 @@ def _two_to(n: Lanes, dtype: np.dtype[Any]) -> Lanes:
 
 
 def _exp(x: Lanes) -> Lanes:
-    n, q = _split_exp(x, np.finfo(x.dtype).maxexp)
+    n, q = _split_exp(_within(x, np.finfo(x.dtype).maxexp))
     # In two halves, so that the result can overflow or fade away as it should.
     half = n.emit("", "ashr", 1)
     return q.plus(1).times(_two_to(half, x.dtype)).times(_two_to(n.minus(half), x.dtype))
 
 
 def _modest_expm1(x: Lanes) -> Lanes:
-    n, q = _split_exp(x, 40)
+    """For x from -40 to 40."""
+    n, q = _split_exp(x)
     scale = _two_to(n, x.dtype)
     return scale.intrinsic("fmuladd", q, scale.minus(1))
 
 
 def _tanh(x: Lanes) -> Lanes:
-    grown = _modest_expm1(x.intrinsic("fabs").times(2))
+    grown = _modest_expm1(_at_most(x.plus(x).intrinsic("fabs"), 40))
     return grown.over(grown.plus(2)).intrinsic("copysign", x)
 
 
@@ -223,7 +234,7 @@ FOR_FLOATS: Table = {
     np.isnan: lambda x: x.compare("!=", x),
     np.isfinite: lambda x: x.intrinsic("fabs").compare("<", math.inf),
     np.exp: _exp,
-    np.expm1: lambda x: _modest_expm1(x).unless(x.compare(">", 40), _exp(x)),
+    np.expm1: lambda x: _modest_expm1(_within(x, 40)).unless(x.compare(">", 40), _exp(x)),
     np.tanh: _tanh,
 }
 # NumPy is faster at these, except on a few elements.

@@ -10,6 +10,8 @@ from ..ops.op import Value
 from .program import Buffer, Instruction, View, address, copying, whole
 
 _ALIGNMENT = 64
+# Writing over an input keeps it in the cache, but costs NumPy a check for overlap.
+_WORTH_OVERWRITING = 2**16
 
 
 def fold_constants(program: list[Instruction], kept: Collection[Buffer]) -> list[Instruction]:
@@ -67,7 +69,9 @@ def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
         for buffer in [buffer for buffer in used if buffer not in placed]:
             size = buffer.memory.nbytes
             # What outlasts the replay must not hold anything else, in case the replay fails.
-            if buffer not in kept and (donor := _overwritable(stage, ending)):
+            if buffer not in kept and (
+                donor := _overwritable(stage, buffer, [x for x in ending if x in placed])
+            ):
                 buffer.memory = donor.memory
                 ending.remove(donor)
             else:
@@ -79,15 +83,12 @@ def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
             free[buffer.memory.nbytes].append(buffer.memory)
 
 
-def _overwritable(stage: Any, ending: list[Buffer]) -> Buffer | None:
-    """An input that a map reads for the last time, element by element as it writes."""
-    if not isinstance(stage, Instruction) or stage.kind != "map" or not stage.out:
+def _overwritable(stage: Any, new: Buffer, ending: list[Buffer]) -> Buffer | None:
+    """An input that a map reads for the last time, element by element as it writes `new`."""
+    if stage.kind != "map" or new.memory.nbytes < _WORTH_OVERWRITING:
         return None
-    for view in stage.inputs:
-        views = {
-            x._replace(buffer=stage.out.buffer) for x in stage.inputs if x.buffer is view.buffer
-        }
-        same_size = view.buffer.memory.nbytes == stage.out.buffer.memory.nbytes
-        if view.buffer in ending and views == {stage.out} and same_size:
-            return view.buffer
-    return None
+
+    def layouts(buffer: Buffer) -> set[Any]:
+        return {(buffer.memory.nbytes, *view[1:]) for view in stage.views if view.buffer is buffer}
+
+    return next((old for old in ending if layouts(old) == layouts(new)), None)

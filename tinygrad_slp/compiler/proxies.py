@@ -13,6 +13,7 @@ from types import (
 )
 from typing import Any, NoReturn
 
+from ..nn.module import Module
 from .program import Refusal
 from .trust import is_library
 
@@ -203,6 +204,15 @@ class DictProxy(Mapping[Any, Any]):
             guards.require(f"[*map(id, {self._path})] == {guards.name([*map(id, keys)])}")
             guards.name(keys)  # Keeps the keys, and so their ids.
         return iter([self._twins.of(key) for key in keys])
+
+    def values(self) -> Any:
+        items = list(self._real.values())
+        if not self._path or not all(isinstance(x, Module) and is_library(type(x)) for x in items):
+            return [self[key] for key in self]
+        # One guard for all of a container's layers, which compare by identity.
+        guards = self._twins.guards
+        guards.require(f"[*{self._path}.values()] == {guards.name(items)}")
+        return [self._twins.of(item) for item in items]
 
     def __repr__(self) -> NoReturn:
         raise Refusal("it turns a dict into text")

@@ -57,6 +57,7 @@ class Recordings:
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
         self.kept: list[Recording] = []  # The most recently used comes first.
+        self.latest: Callable[..., Any] = lambda args, kwargs: MISS
         self.calls = 0
         self._attempts = float(MOST_ATTEMPTS)
         self._setbacks = 0  # Calls in a row on which something that may pass stood in the way.
@@ -66,7 +67,7 @@ class Recordings:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], tried: Any) -> Any:
         for candidate in self.kept:
-            if candidate is not tried and (result := candidate.run(args, kwargs)) is not MISS:
+            if candidate.run is not tried and (result := candidate.run(args, kwargs)) is not MISS:
                 self._keep(candidate)
                 return result
         if not self._may_record():
@@ -97,7 +98,7 @@ class Recordings:
 
     def _keep(self, first: Recording) -> None:
         self.kept = [first, *(x for x in self.kept if x is not first)][:MOST_RECORDINGS]
-        self._setbacks = 0
+        self.latest, self._setbacks = first.run, 0
 
     def _trace(self, args: Any, kwargs: Any, fuses: bool) -> Trace:
         """A large argument of which little is read is used where it lies, unless it changes."""
@@ -160,10 +161,9 @@ def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
     @functools.wraps(function)
     def step(*args: Any, **kwargs: Any) -> Any:
         recordings.calls += 1
-        latest = recordings.kept[0] if recordings.kept else None
-        if latest is None or (result := latest.run(args, kwargs)) is MISS:
-            return recordings.call(args, kwargs, latest)
-        return result
+        latest = recordings.latest
+        result = latest(args, kwargs)
+        return recordings.call(args, kwargs, latest) if result is MISS else result
 
     step.report = recordings.report  # type: ignore[attr-defined]
     return cast(Compiled[P, R_co], step)
