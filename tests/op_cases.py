@@ -252,6 +252,8 @@ CASES = {
     "not": with_masks(operator.invert, 0, 1),
     "leaky_relu": elementwise(F.leaky_relu, negative_slope=[0.01, 0.3, 2.0]),
     "elu": elementwise(F.elu, alpha=[1.0, 0.3]),
+    **{f.__name__: elementwise(f) for f in (np.arctan, np.sinh, np.cosh)},
+    "tan": elementwise(np.tan, probability),
     "silu": elementwise(F.silu),
     "softplus": elementwise(F.softplus, beta=[1.0, 2.0], threshold=[20.0, 1.0]),
     "logsigmoid": elementwise(F.logsigmoid),

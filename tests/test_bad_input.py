@@ -191,3 +191,14 @@ def test_no_gpu_is_on_offer(model):
     for owner in (X, model):
         with pytest.raises(RuntimeError, match="use 'cpu'"):
             owner.cuda()
+
+
+def test_a_rule_that_lacks_parameters_is_refused_at_once():
+    with pytest.raises(TypeError, match="g, out and then every input"):
+        tg.Op("sin", np.sin, lambda g, x: g * np.cos(x))
+
+
+def test_a_frame_is_no_data_set():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1, 2]})
+    with pytest.raises(TypeError, match="TensorDataset"):
+        tg.utils.data.DataLoader(frame)

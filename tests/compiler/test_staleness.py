@@ -561,6 +561,18 @@ def test_a_run_that_stays_nan_warns_once_and_compiles_again_afterwards():
     assert [was_replayed(step, x, y)[1] for _ in range(2)][-1]
 
 
+@pytest.mark.parametrize("optimizer", [tg.optim.Adam, tg.SGD])
+def test_a_resumed_compiled_run_matches_the_unbroken_one_exactly(optimizer):
+    worlds = [classifier(optimizer=optimizer) for _ in range(2)]
+    steps = [tg.compile(training_step(w)) for w in worlds]
+    steps[0](*batch(0))
+    worlds[1].model.load_state_dict(worlds[0].model.state_dict())
+    worlds[1].opt.load_state_dict(worlds[0].opt.state_dict())
+    for step, seed in itertools.product(steps, range(3)):
+        step(*batch(seed))
+    assert all(map(tg.equal, *(w.model.parameters() for w in worlds)))
+
+
 class Interleaved(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()

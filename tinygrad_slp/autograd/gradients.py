@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.backward import owned, run_walk, seed_for
 from ..core.grad_mode import enable_grad
 from ..core.graph import Gradients
-from ..core.tensor import Tensor, apply, owned, run_walk, seed_for
+from ..core.tensor import Tensor, apply, wrap
 from ..core.trail import NoTrail
 from ..core.unsupported import checked
 from ..ops.op import quietly
@@ -47,7 +48,9 @@ def grad(
         seed, node = seed_for(output, gradient, create_graph), output._current_node()
         seeds[node] = seeds[node] + seed if node in seeds else seed
     targets = [wanted._current_node() for wanted in inputs]
-    grads = quietly().run(run_walk, seeds, retain_graph, create_graph, NoTrail(), set(targets))
+    grads = quietly().run(
+        run_walk, seeds, retain_graph, create_graph, NoTrail(), wrap, set(targets)
+    )
 
     results: list[Tensor | None] = []
     for position, (wanted, node) in enumerate(zip(inputs, targets)):
@@ -64,5 +67,5 @@ def grad(
             with enable_grad():
                 results.append(apply(tie, result, wanted))
         else:
-            results.append(owned(result))
+            results.append(owned(result, wrap))
     return tuple(results)

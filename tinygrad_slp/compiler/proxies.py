@@ -104,7 +104,10 @@ class Proxy:
         if found is _MISSING:
             fallback = _defined_in(kind.__mro__, "__getattr__")
             if isinstance(real, ModuleType) or not (fallback is _MISSING or is_library(fallback)):
-                raise Refusal(f"it reads {name}, which is computed on demand")
+                raise Refusal(
+                    f"it uses {describe(real)} whose attributes are computed on demand; "
+                    "for a data frame, pass its to_numpy()"
+                )
             raise AttributeError(name)
         return found
 

@@ -61,7 +61,7 @@ class Recordings:
         self.calls = 0
         self._attempts = float(MOST_ATTEMPTS)
         self._setbacks = 0  # Calls in a row on which something that may pass stood in the way.
-        self._setback = Refusal("it has not been called yet")
+        self._setback = Refusal("a check on its values keeps failing")
         self._pinned: set[int] | None = set()
         self._warned: dict[str, None] = {}
 
@@ -142,6 +142,8 @@ class Recordings:
     def report(self) -> str:
         """What was compiled, or why not, and the generated code."""
         parts = [f"{self.name} {x.report}" for x in self.kept if x.report] + list(self._warned)
+        if not parts and not self._setbacks:
+            return Report(f"{self.name} has not been called yet.")
         return Report("\n\n".join(parts) or self._why_plain(self._setback))
 
 

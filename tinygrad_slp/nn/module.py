@@ -87,7 +87,10 @@ class Module:
 
     def add_module(self, name: str, module: "Module | None") -> None:
         if module is not None and not isinstance(module, Module):
-            raise TypeError(f"{module!r} is not a Module. Pass an instance, such as nn.ReLU().")
+            raise TypeError(
+                f"{module!r:.80} is not a Module. Pass an instance, such as nn.ReLU(), and unpack "
+                "a list: nn.Sequential(*layers)."
+            )
         self._add_member(self._modules, name, module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:

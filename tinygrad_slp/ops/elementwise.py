@@ -80,6 +80,10 @@ log1p = Op("log1p", np.log1p, lambda g, out, x: g / (1 + x), reads=["x"])
 log10 = Op("log10", np.log10, lambda g, out, x: g / (x * float(np.log(10))), reads=["x"])
 sin = Op("sin", np.sin, lambda g, out, x: g * np.cos(x), reads=["x"])
 cos = Op("cos", np.cos, lambda g, out, x: -g * np.sin(x), reads=["x"])
+tan = Op("tan", np.tan, lambda g, out, x: g * (1 + out * out), reads=["out"])
+arctan = Op("arctan", np.arctan, lambda g, out, x: g / (1 + x * x), reads=["x"])
+sinh = Op("sinh", np.sinh, lambda g, out, x: g * np.cosh(x), reads=["x"])
+cosh = Op("cosh", np.cosh, lambda g, out, x: g * np.sinh(x), reads=["x"])
 
 # Staircases: flat wherever they have a slope at all.
 sign = Op("sign", np.sign, lambda g, out, x: no_gradient(g), reads=[""], integers=True)

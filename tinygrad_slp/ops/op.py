@@ -3,6 +3,7 @@
 import contextvars
 import functools
 from collections.abc import Callable, Sequence
+from inspect import CO_VARARGS
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,13 @@ class Op:
         self.integers = integers
         self.view = view
         self.hint = hint
+        for rule in rules:
+            code = getattr(rule, "__code__", None)
+            if code and code.co_argcount < 2 + len(rules) and not code.co_flags & CO_VARARGS:
+                raise TypeError(
+                    f"Each rule of {name} takes g, out and then every input: for two inputs, "
+                    "lambda g, out, a, b: ..."
+                )
         if reads is None:
             self.reads = (tuple(range(len(rules) + 1)),) * len(rules)
         elif isinstance(reads, str) or len(reads) != len(rules):
@@ -61,16 +69,16 @@ class Op:
         self.has_masks = None in rules
         self.plans: dict[int, Plan] = {}
 
-    def plan(self, key: int) -> Plan:
-        """`key` is, in binary, a 1 followed by a digit for each input: 1 if it is tracked."""
-        flags = bin(key)[3:]
+    def plan(self, tracked_bits: int) -> Plan:
+        """In binary, the key is a 1 and then a digit for each input: 1 if it is tracked."""
+        flags = bin(tracked_bits)[3:]
         if self.rules and len(flags) != len(self.rules):
             raise TypeError(f"{self.name} has {len(self.rules)} rules, so give it as many inputs.")
         tracked = tuple(i for i, rule in enumerate(self.rules) if rule and flags[i] == "1")
         read = {slot for position in tracked for slot in self.reads[position]}
         unread = tuple(i for i in range(len(flags)) if i + 1 not in read)
-        self.plans[key] = (tracked, 0 in read, unread)
-        return self.plans[key]
+        self.plans[tracked_bits] = (tracked, 0 in read, unread)
+        return self.plans[tracked_bits]
 
     def __call__(self, *inputs: Value, **options: Any) -> Value:
         """Run on arrays, unless an input (a tensor or a symbol) has its own way to apply ops."""

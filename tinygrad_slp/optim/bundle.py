@@ -118,10 +118,9 @@ class Plans:
         self._by_group: dict[int, _Plan] = {}
 
     def bundles(
-        self, position: int, group: Any, names: tuple[str, ...], state: State
+        self, position: int, params: list[Tensor], names: tuple[str, ...], state: State
     ) -> list[Bundle]:
-        """The group's parameters that have a gradient, bundled anew only if something changed."""
-        params = [param for param in group["params"] if param._grad is not None]
+        """These parameters of one group, bundled anew only if something has changed."""
         facts, plan = _facts(params, names, state), self._by_group.get(position)
         if plan and len(facts) == len(plan.facts) and all(map(operator.is_, facts, plan.facts)):
             return plan.bundles

@@ -64,9 +64,9 @@ class Optimizer:
         grads: list[Tensor] = []
         for position, group in enumerate(self.param_groups):
             lr = rate(group)
-            for bundle in self._plans.bundles(
-                position, group, self._state_names(group), self.state
-            ):
+            moving = [param for param in group["params"] if param._grad is not None]
+            names = self._state_names(group)
+            for bundle in self._plans.bundles(position, moving, names, self.state):
                 work.append((group, lr, bundle))
                 grads += map(_grad_of, bundle.params)
         mistakes.check_step(self, grads)
@@ -107,6 +107,17 @@ class Optimizer:
             group.update(saved)
         self.state.clear()
         self.state.update(state)
+        if type(self)._state_names is not Optimizer._state_names:
+            self._resume()
+
+    def _resume(self) -> None:
+        """Set up now what the first step would, so that a compiled step replays from its first
+        call and rounds as the unbroken run does."""
+        self._has_stepped |= bool(self.state) or not self._state_names(self.param_groups[0])
+        for position, group in enumerate(self.param_groups):
+            names = self._state_names(group)
+            moving = [p for p in group["params"] if (p in self.state if names else p.requires_grad)]
+            self._plans.bundles(position, moving, names, self.state)
 
     def __getstate__(self) -> dict[str, Any]:
         state = defaultdict(dict, {param: dict(entry) for param, entry in self.state.items()})

@@ -123,7 +123,8 @@ def explain(loss: Tensor, target: Tensor) -> Explanation:
         raise ValueError(
             "The loss does not depend on the target. Pass the very tensor that the loss was "
             "computed from (not a copy, a slice or a later value), and look for a detach() or "
-            "no_grad between them. The loss comes first: explain(loss, w)."
+            "no_grad between them; a compiled step's loss has no graph either. The loss comes "
+            "first: explain(loss, w)."
         )
     if len(on_path) - 1 > MOST_OPERATIONS:
         raise ValueError(

@@ -47,7 +47,8 @@ def _refuse_tracked(what: str, tensors: list[Any]) -> None:
     if mode.enabled and any(tensor.requires_grad for tensor in tensors):
         raise TrackedError(
             f"{what} would cut a tracked tensor from its graph. Use tensor.detach() for the "
-            "values alone, or a tensor method to keep the gradient."
+            "values alone. To keep the gradient, also in an Op's rule, use a tensor method or "
+            "one of the NumPy functions in docs/api.md."
         )
 
 

@@ -50,7 +50,8 @@ def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = F
     def drop(x: Tensor) -> Tensor:
         dtype = dtypes.result_type([x._array, 1.0])
         mask = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
-        return x * wrap(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+        mask = wrap(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+        return x * (mask.named("dropout_mask") if x._requires_grad else mask)
 
     return maybe_in_place(drop, input, inplace)
 

@@ -62,6 +62,8 @@ class DataLoader:
             raise TypeError(
                 "A data set needs __len__ and __getitem__. Use TensorDataset or a list."
             )
+        if hasattr(dataset, "columns"):
+            raise TypeError("A data frame is indexed by column. Use TensorDataset(frame).")
         if shuffle and sampler is not None:
             raise ValueError("A sampler sets the order itself. Leave shuffle out.")
         self.dataset, self.batch_size, self.drop_last = dataset, int(batch_size), drop_last
