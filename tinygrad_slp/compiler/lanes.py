@@ -145,13 +145,10 @@ def _split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
     rest = n.intrinsic("fmuladd", -0.693359375, x)
     rest = n.intrinsic("fmuladd", 2.1219444005469058e-4, rest)
     # |rest| < 0.35, so this many terms of the Taylor series reach full precision.
-    terms = 8 if x.dtype.itemsize == 4 else 14
-    # Summed in pairs, then pairs of pairs, so that the CPU can work on several at once.
-    parts, power = [x.like(1 / math.factorial(k + 1)) for k in range(terms)], rest
-    while len(parts) > 1:
-        pairs = [b.intrinsic("fmuladd", power, a) for a, b in zip(parts[::2], parts[1::2])]
-        parts, power = pairs + parts[2 * len(pairs) :], power.times(power)
-    series = parts[0]
+    terms = 7 if x.dtype.itemsize == 4 else 13
+    series = x.like(1 / math.factorial(terms))
+    for power in range(terms - 1, 0, -1):
+        series = series.intrinsic("fmuladd", rest, 1 / math.factorial(power))
     return shifted.bits_as(integer).minus(rounder.bits_as(integer)), series.times(rest)
 
 
