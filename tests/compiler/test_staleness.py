@@ -81,6 +81,7 @@ CHANGES = {
     "thawed": lambda w: w.model.requires_grad_(True),
     "replaced": replace_weight,
     "data rebound": lambda w: setattr(w.model[0].bias, "data", tg.ones(6).double()),
+    "detached in place": lambda w: w.model[0].bias.detach_(),
     "data written": lambda w: w.model[0].weight.data.mul_(0.5),
     "added": add_layer,
     "layer swapped": lambda w: w.model.__setitem__(4, nn.Sigmoid()),
@@ -571,6 +572,16 @@ def test_a_resumed_compiled_run_matches_the_unbroken_one_exactly(optimizer):
     for step, seed in itertools.product(steps, range(3)):
         step(*batch(seed))
     assert all(map(tg.equal, *(w.model.parameters() for w in worlds)))
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda t: t.unsqueeze_(0), lambda t: t.add_(tg.ones(2, requires_grad=True))]
+)
+def test_a_captured_tensor_reshaped_or_tracked_in_place(edit):
+    pair = Pair(lambda: tg.ones(2), lambda t: lambda: t * 2)
+    pair.steps(3, lambda seed: ())
+    pair.change(edit)
+    pair.both(lambda w, step: step())
 
 
 class Interleaved(RuleBasedStateMachine):

@@ -48,6 +48,7 @@ class Guards:
 
     def __init__(self) -> None:
         self.conditions: dict[str, None] = {}
+        self.after_edits: dict[str, None] = {}  # These can fail only after `writes.note_edit`.
         self.namespace: dict[str, Any] = {"same": same}
         self._names: dict[int, str] = {}
 
@@ -59,10 +60,13 @@ class Guards:
             self.namespace[name] = value
         return self._names[id(value)]
 
-    def require(self, condition: str) -> None:
-        if len(self.conditions) == MOST_GUARDS:
+    def __len__(self) -> int:
+        return len(self.conditions) + len(self.after_edits)
+
+    def require(self, condition: str, after_edits: bool = False) -> None:
+        if len(self) == MOST_GUARDS:
             raise Refusal(f"it reads over {MOST_GUARDS:,} Python values")
-        self.conditions[condition] = None
+        (self.after_edits if after_edits else self.conditions)[condition] = None
 
     def identical(self, path: str | None, value: Any) -> None:
         """A path of None stands for a place that cannot change."""
@@ -81,5 +85,5 @@ class Guards:
     def attribute(self, holder: Any, name: str) -> str:
         return f"getattr({self.name(holder)}, {self.name(name, 'k')})"
 
-    def absent(self, container: Any, key: Any) -> None:
-        self.require(f"{self.name(key, 'k')} not in {self.name(container)}")
+    def absent(self, container: Any, key: Any, after_edits: bool = False) -> None:
+        self.require(f"{self.name(key, 'k')} not in {self.name(container)}", after_edits)

@@ -159,7 +159,7 @@ def _instance_member(proxy: Proxy, name: str) -> Any:
         return twins.of(own[name], None if is_fixed else twins.guards.item(own, name), is_fixed)
     is_internal = name.startswith("_") and is_library(member)
     if hasattr(real, "__dict__") and not (is_fixed or is_internal):
-        twins.guards.absent(own, name)
+        twins.guards.absent(own, name, name == "forward" and isinstance(real, Module))
     return class_member(proxy, kind.__mro__, name)
 
 

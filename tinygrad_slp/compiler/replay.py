@@ -111,8 +111,14 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 def _guard_lines(guards: Guards) -> list[str]:
-    checks = [f"if not ({condition}): return MISS" for condition in guards.conditions]
-    return ["try:", *_indented(checks), "except Exception:", "    return MISS"]
+    always, after_edits = (
+        [f"if not ({condition}): return MISS" for condition in conditions]
+        for conditions in (guards.conditions, guards.after_edits)
+    )
+    checked_at = guards.name([None])
+    always.append(f"if (edit := writes.latest_edit) is not {checked_at}[0]:")
+    always += _indented([*after_edits, f"{checked_at}[0] = edit"])
+    return ["try:", *_indented(always), "except Exception:", "    return MISS"]
 
 
 def _recording(guards: Guards, source: str, report: str) -> Recording:
@@ -167,6 +173,6 @@ def recording(trace: Trace, kernels: Any) -> Recording:
     shapes = ", ".join(f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs) or "no inputs"
     summary = (
         f"compiled for {shapes}: {len(program)} array operations as {len(stages) - len(calls)} "
-        f"Numba loops and {len(calls)} NumPy calls, behind {len(guards.conditions)} guards"
+        f"Numba loops and {len(calls)} NumPy calls, behind {len(guards)} guards"
     )
     return _recording(guards, source, f"{summary}\n\n{source}")

@@ -170,7 +170,7 @@ class Twins:
             return lambda *args, **kwargs: self.recorder.fresh(value(*args, **kwargs))
         if kind in (Tensor, Parameter):
             record = self._tensor(value, guards.name(value), False)
-            guards.identical(f"{record.name}._array", value._array)
+            guards.require(f"{record.name}._array is {guards.name(value._array)}", after_edits=True)
             record.twin._array = self.recorder.on_state(value._array)
             return record.twin
         if kind is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
@@ -239,11 +239,11 @@ class Twins:
     def _tensor(self, real: Tensor, name: str, is_input: bool) -> TensorRecord:
         guards, tracked = self.guards, real.requires_grad
         if tracked:
-            guards.require(f"{name}._requires_grad")
+            guards.require(f"{name}._requires_grad", after_edits=not is_input)
             if is_input or not real.is_leaf:
                 guards.require(f"{name}.is_leaf is {real.is_leaf}")
         else:
-            guards.require(f"not {name}._requires_grad")
+            guards.require(f"not {name}._requires_grad", after_edits=not is_input)
             if is_input or real._view:  # A view is tracked once its base has had a tracked write.
                 base_is_untracked = f"not {name}._view or not {name}._view[0]._requires_grad"
                 guards.require(f"({base_is_untracked} or not {name}.requires_grad)")

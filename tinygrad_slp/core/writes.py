@@ -18,6 +18,14 @@ IN_PLACE = "an in-place operation"
 last_write: dict[int, tuple[int, str]] = {}
 # The last write of all. While it stays the same, there is no need to look anything up.
 latest = (0, IN_PLACE)
+# Changes when an existing tensor gets other memory or is tracked or untracked, and when a module is
+# given a `forward` of its own. Until it does, a compiled step need not look for those.
+latest_edit = 0
+
+
+def note_edit() -> None:
+    global latest_edit
+    latest_edit = tick()
 
 
 def owner(array: Value) -> Value:

@@ -9,6 +9,7 @@ from ..core import dtypes, mistakes
 from ..core.methods.conversions import dtype_asked_for
 from ..core.tensor import Tensor
 from ..core.unsupported import SEE_DOCS, checked_methods, unknown_name
+from ..core.writes import note_edit
 from ..ops.recordable import plain_only
 from .parameter import Parameter
 from .state import KeyReport, load_state, snapshot
@@ -62,6 +63,8 @@ class Module:
             if name in members:
                 members[name] = value
         super().__setattr__(name, value)
+        if name == "forward":
+            note_edit()
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)

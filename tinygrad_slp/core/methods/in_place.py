@@ -12,7 +12,7 @@ from ...ops.recordable import holds, plain_only
 from .. import dtypes, sampling
 from ..grad_mode import enable_grad, mode
 from ..unsupported import checked_methods
-from ..writes import note_write, owner
+from ..writes import note_edit, note_write, owner
 from .reductions import Reductions
 
 
@@ -55,6 +55,7 @@ class InPlace(Reductions):
         if old and new and old.op:
             new.holder, old.holder = old.holder, None
         self._node, self._requires_grad = new, result._requires_grad
+        note_edit()
 
     def _is_tracked_write(self, value: Any) -> bool:
         """Also raises if this tensor may not be written to."""
@@ -218,6 +219,7 @@ class InPlace(Reductions):
         if self.requires_grad:
             raise RuntimeError("A tracked tensor cannot change shape in place: x = x.unsqueeze(0).")
         self._array, self._node = self._array.reshape(shape), None
+        note_edit()
         return self
 
     def squeeze_(self, dim: int | None = None) -> Self:

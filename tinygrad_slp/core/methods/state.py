@@ -9,6 +9,7 @@ from .. import dtypes, mistakes
 from ..graph import Node
 from ..intake import Size
 from ..unsupported import checked_methods, unknown_name
+from ..writes import note_edit
 
 
 @checked_methods
@@ -97,6 +98,7 @@ class State:
         if wanted and self.is_leaf:
             self._view = None
         self._requires_grad = bool(wanted)
+        note_edit()
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         self.requires_grad = requires_grad
@@ -149,6 +151,7 @@ class State:
 
     def detach_(self) -> Self:
         self._node, self._view, self._requires_grad = None, None, False
+        note_edit()
         return self
 
     @property
@@ -174,3 +177,4 @@ class State:
                 self._node = None
         self._array = array if isinstance(value, State) else array.copy()
         self._view = None
+        note_edit()
