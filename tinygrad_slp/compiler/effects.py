@@ -10,7 +10,7 @@ from ..core.graph import Node, history
 from ..core.tensor import Tensor, wrap
 from ..ops.op import Op
 from .guards import is_plain
-from .program import Buffer, Refusal, View, whole
+from .program import Buffer, Refusal, View
 from .proxies import describe
 from .recorded import Recorded
 from .trace import Trace
@@ -88,7 +88,7 @@ class Effects:
     def _copy_of(self, view: View) -> str:
         """The next call reuses the buffers, so what leaves is a copy. Views stay views of it."""
         name, buffer = self.guards.name, view.buffer
-        everything = whole(buffer.memory, buffer.role)._replace(buffer=buffer)
+        everything = buffer.whole()
         if buffer not in self._copies:
             self._copies[buffer] = self._assigned(f"{name(Later(everything), 'b')}.copy('K')")
         if view == everything:

@@ -68,16 +68,13 @@ def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
         ending = [buffer for buffer in used if last_use[buffer] == number and buffer not in kept]
         for buffer in [buffer for buffer in used if buffer not in placed]:
             size = buffer.memory.nbytes
-            # What outlasts the replay must not hold anything else, in case the replay fails.
-            if buffer not in kept and (
-                donor := _overwritable(stage, buffer, [x for x in ending if x in placed])
-            ):
+            if buffer in kept:  # It must not hold anything else, in case the replay fails.
+                buffer.memory = aligned(size)
+            elif donor := _overwritable(stage, buffer, [x for x in ending if x in placed]):
                 buffer.memory = donor.memory
                 ending.remove(donor)
             else:
-                buffer.memory = (
-                    free[size].pop() if free[size] and buffer not in kept else aligned(size)
-                )
+                buffer.memory = free[size].pop() if free[size] else aligned(size)
             placed.add(buffer)
         for buffer in ending:
             free[buffer.memory.nbytes].append(buffer.memory)

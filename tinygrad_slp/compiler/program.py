@@ -30,6 +30,9 @@ class Buffer:
         self.memory = memory
         self.role = role
 
+    def whole(self) -> "View":
+        return View(self, 0, self.memory.shape, self.memory.strides, self.memory.dtype)
+
 
 class View(NamedTuple):
     buffer: Buffer
@@ -69,7 +72,7 @@ def contiguous_strides(shape: Shape, itemsize: int) -> tuple[int, ...]:
 
 def whole(memory: Value, role: Any) -> View:
     """A view of a new buffer."""
-    return View(Buffer(memory, role), 0, memory.shape, memory.strides, memory.dtype)
+    return Buffer(memory, role).whole()
 
 
 class Instruction(NamedTuple):

@@ -18,15 +18,14 @@ State = dict[Tensor, Any]
 _SMALL = 8192
 _FLUSH_PERIOD = 128
 
-_array_of, _gradient_of = map(operator.attrgetter, ("_array", "_grad._array"))
+array_of, _gradient_of = map(operator.attrgetter, ("_array", "_grad._array"))
 
 
 class Bundle:
     """Parameters with one dtype and one step count, and their optimizer state as flat arrays."""
 
-    _fixed = (
-        True  # Only the arrays' values ever change, so a compiled step need not guard the rest.
-    )
+    # Only the arrays' values ever change, so a compiled step need not guard the rest.
+    _fixed = True
 
     def __init__(self, params: list[Tensor], names: tuple[str, ...], state: State) -> None:
         self.params = params
@@ -108,7 +107,7 @@ class _Plan:
 
 
 def _facts(params: list[Tensor], names: tuple[str, ...], state: State) -> list[Any]:
-    return [*params, *names, *map(state.get, params if names else ()), *map(_array_of, params)]
+    return [*params, *names, *map(state.get, params if names else ()), *map(array_of, params)]
 
 
 class Plans:

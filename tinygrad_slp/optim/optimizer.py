@@ -12,12 +12,12 @@ from ..core.unsupported import checked_methods
 from ..core.writes import BY_OPTIMIZER, note_writes, tick
 from ..ops.op import Value, quietly
 from ..ops.recordable import rate
-from .bundle import Bundle, Plans, joined
+from .bundle import Bundle, Plans, array_of, joined
 from .settings import Group, checked_group, packed_state, unpacked_state
 
 __all__ = ["Group", "Optimizer"]
 
-_grad_of, _array_of = map(operator.attrgetter, ("_grad", "_array"))
+_grad_of = operator.attrgetter("_grad")
 
 
 @checked_methods
@@ -75,7 +75,7 @@ class Optimizer:
         return loss
 
     def _update(self, group: Group, lr: float, bundle: Bundle) -> None:
-        weights = list(map(_array_of, bundle.params))
+        weights = list(map(array_of, bundle.params))
         grad = bundle.begin_step()
         if group["maximize"]:
             grad = -grad
