@@ -200,6 +200,12 @@ class Recorder:
 
     # ---- What `ops.recordable` hands over
 
+    def as_array(self, value: Value) -> Value:
+        """A NumPy scalar cannot be written to, so its array is a copy that can."""
+        if not isinstance(value, Recorded):
+            return np.asarray(value)
+        return self.copied(value, np.array(value.value)) if value.is_scalar else value
+
     def fresh(self, array: Value) -> Value:
         if isinstance(array, Recorded):
             return array

@@ -13,6 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..ops.op import Op, Value, quietly
+from ..ops.recordable import as_array
 from .backward import backpropagate, seed_for
 from .dtypes import float16, float32, float64
 from .grad_mode import mode
@@ -70,9 +71,9 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
         values += spare
     result = object.__new__(Tensor)
     result._grad = result._view = result._node = result._stepped = None
-    if not isinstance(out, ndarray):
-        out = np.asarray(out)  # A NumPy scalar could not be written in place.
-    elif out.base is not None or out is values[0] or out is operand:
+    if type(out) is not ndarray:
+        out = as_array(out)  # A NumPy scalar could not be written in place.
+    if out.base is not None or out is values[0] or out is operand:
         out, result._view = unshared(op, out, operands)
     result._array = out
 

@@ -28,7 +28,9 @@ _flattened = operator.methodcaller("ravel")
 
 def as_array(value: Value) -> Value:
     """`np.asarray`, which a recording array could not pass through."""
-    return value if isinstance(value, np.ndarray) else np.asarray(value)
+    if type(value) is np.ndarray:
+        return value
+    return listener.recorder.as_array(value) if listener.recorder else np.asarray(value)
 
 
 def fresh(array: Value) -> Value:
