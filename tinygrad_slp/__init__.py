@@ -6,12 +6,9 @@ from math import e, inf, nan, pi
 
 from numpy import dtype, finfo
 
-from . import allocator as _allocator
 from . import autograd, backends, cuda, nn, optim, utils
-from .checkpoint import load, save
-from .core.creation import *
-from .core.dtypes import boolean as bool
-from .core.dtypes import (
+from .arrays.dtypes import boolean as bool
+from .arrays.dtypes import (
     float16,
     float32,
     float64,
@@ -23,16 +20,24 @@ from .core.dtypes import (
     set_default_dtype,
     uint8,
 )
-from .core.functions import *
-from .core.grad_mode import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
-from .core.intake import Size
-from .core.mistakes import TrainingWarning
-from .core.tensor import Tensor
-from .core.unsupported import check_device as set_default_device
-from .core.unsupported import device
-from .core.unsupported import unknown_name as _unknown_name
+from .arrays.intake import Size
+from .checkpoint import load, save
+from .checks.warning import TrainingWarning
+from .compat.unsupported import check_device as set_default_device
+from .compat.unsupported import device
+from .compat.unsupported import unknown_name as _unknown_name
+from .engine.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from .engine.op import Op
+from .engine.tensor import Tensor
+from .functions.creation import *
+from .functions.operations import *
 from .nn import Linear
-from .ops import Op
 from .optim import SGD
 
 __version__ = "0.1.0"
@@ -43,10 +48,14 @@ accelerator = cuda
 if _typing.TYPE_CHECKING:
     from . import testing, viz
     from .compiler import CompileWarning, compile
-    from .viz.explanation import explain
+    from .explaining.explanation import explain
 else:
     # The top floor loads on first use, which keeps `import tinygrad_slp` quick.
-    _ON_DEMAND = {"explain": "viz.explanation", "compile": "compiler", "CompileWarning": "compiler"}
+    _ON_DEMAND = {
+        "explain": "explaining.explanation",
+        "compile": "compiler",
+        "CompileWarning": "compiler",
+    }
 
     def __getattr__(name: str) -> _typing.Any:
         if name in ("viz", "testing"):

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from .core.tensor import Tensor, wrap
-from .core.unsupported import check_device, checked
-from .ops.op import Value
-from .ops.recordable import plain_only
+from .compat.unsupported import check_device, pytorch_keywords
+from .engine.op import Value
+from .engine.tensor import Tensor
+from .tracing import plain_only
 
 FORMAT_VERSION = 1
 MOST_LEVELS = 32
@@ -46,7 +46,7 @@ class _Encoder:
         if value is None or isinstance(value, (bool, int, float, str)):
             return value
         if isinstance(value, Tensor):
-            return ["tracked" if value.requires_grad else "tensor", self._store(value._array, path)]
+            return ["tracked" if value.requires_grad else "tensor", self._store(value.array, path)]
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
             return ["array", self._store(value, path)]
         if isinstance(value, Mapping):
@@ -81,13 +81,13 @@ def _decode(node: Any, arrays: dict[str, Value], level: int = 0) -> Any:
     if kind == "array":
         return arrays[content]
     if kind in ("tensor", "tracked"):
-        return wrap(arrays[content]).requires_grad_(kind == "tracked")
+        return Tensor.holding(arrays[content]).requires_grad_(kind == "tracked")
     if kind == "dict":
         return {_decode(k, arrays, level + 1): _decode(v, arrays, level + 1) for k, v in content}
     return {"list": list, "tuple": tuple}[kind](_decode(x, arrays, level + 1) for x in content)
 
 
-@checked
+@pytorch_keywords
 def save(obj: Any, f: str | os.PathLike[str]) -> None:
     """Write a state dict, or nested dicts and lists of tensors and plain values, to a path.
 
@@ -126,7 +126,7 @@ def _path(f: Any) -> str:
     return os.fspath(f)
 
 
-@checked
+@pytorch_keywords
 def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool = True) -> Any:
     """Read what `save` wrote, or any safetensors file as a flat dict of tensors."""
     from safetensors import SafetensorError, safe_open
@@ -150,7 +150,7 @@ def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool
             f"{f} is truncated, damaged or not a safetensors file ({error}). Copy or save it again."
         ) from None
     if _VERSION_KEY not in metadata:
-        return {name: wrap(array) for name, array in arrays.items()}
+        return {name: Tensor.holding(array) for name, array in arrays.items()}
     if metadata[_VERSION_KEY] != str(FORMAT_VERSION):
         raise ValueError(
             f"{f} has format version {metadata[_VERSION_KEY]:.20}, and this release reads version "

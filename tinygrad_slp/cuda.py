@@ -1,6 +1,6 @@
 """What scripts ask about a GPU, which is never there. It serves as `accelerator` too."""
 
-from .core.unsupported import unknown_names_of
+from .compat.unsupported import unknown_names_of
 
 __getattr__ = unknown_names_of(__name__)
 

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_slp as tg
-from tinygrad_slp.compiler import bytecode, passes
-from tinygrad_slp.compiler.fusion import fuse
-from tinygrad_slp.compiler.program import Refusal
-from tinygrad_slp.compiler.recorder import Recorder
-from tinygrad_slp.compiler.trace import trace
+from tinygrad_slp.compiler.capture import bytecode
+from tinygrad_slp.compiler.capture.recorder import Recorder
+from tinygrad_slp.compiler.capture.trace import trace
+from tinygrad_slp.compiler.program import passes
+from tinygrad_slp.compiler.program.fusion import fuse
+from tinygrad_slp.compiler.program.instructions import Refusal
 
 from ..op_cases import CASES
 from .pair import assert_same, observed, was_replayed
@@ -41,7 +42,7 @@ def test_constants_are_folded_and_unused_results_dropped():
     recorder = Recorder(False)
     x = recorder.on_input(np.ones(3))
     np.exp(x)
-    result = x * np.sqrt(recorder.fresh(np.full(3, 4.0)))
+    result = x * np.sqrt(recorder.new_array(np.full(3, 4.0)))
     kept = {result.buffer}
     (step,) = passes.drop_unused(passes.fold_constants(recorder.program, kept), kept)
     assert step.name == "multiply" and step.inputs[1].array().tolist() == [2, 2, 2]
@@ -67,7 +68,7 @@ def test_a_run_of_maps_is_one_loop_unless_it_reads_across_elements():
 
 
 def replayed_like_plain(function, *arrays):
-    """Recorded on other values than those that it is then compared on."""
+    """TracedArray on other values than those that it is then compared on."""
     compiled = tg.compile(function)
     compiled(*[tg.tensor(np.flip(array).copy()) for array in arrays])
     result, replayed = was_replayed(compiled, *map(tg.tensor, arrays))
@@ -88,7 +89,7 @@ def test_every_rule_is_recorded_at_first_and_second_order(name, backend):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
-                "tinygrad_slp.compiler.twins.is_trusted", lambda x: x is run or x is function
+                "tinygrad_slp.compiler.capture.twins.is_trusted", lambda x: x is run or x is function
             )
             try:
                 compiled, plain = replayed_like_plain(gradients, *arrays)

@@ -455,11 +455,11 @@ def test_the_cache_is_bounded_and_recording_stops_when_nothing_repeats():
 
 def test_no_text_of_the_users_enters_the_generated_code():
     text = "secret')\nraise SystemExit #"
-    holder = SimpleNamespace(**{text: 2.0})
+    tensor_ref = SimpleNamespace(**{text: 2.0})
 
     @tg.compile
     def step(tensors, mode, **options):
-        return {mode: tensors[text].named(text) * getattr(holder, text) * options[text]}
+        return {mode: tensors[text].named(text) * getattr(tensor_ref, text) * options[text]}
 
     for _ in range(2):
         result, replayed = was_replayed(step, {text: tg.ones(1)}, text, **{text: 3})

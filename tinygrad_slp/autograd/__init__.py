@@ -1,7 +1,7 @@
 """Gradients as values, ops of your own, and checking them."""
 
-from ..core.unsupported import unknown_names_of as _unknown_names_of
-from ..ops import Op
+from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..engine.op import Op
 from . import functional
 from .checking import gradcheck, gradgradcheck
 from .function import Function

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.functions import cat
-from ..core.grad_mode import enable_grad
-from ..core.graph import history
-from ..core.sampling import default_generator
-from ..core.tensor import Tensor, as_input, wrap
-from ..core.unsupported import checked
-from ..core.values import values_of
-from ..ops.op import Value
+from ..arrays import dtypes
+from ..arrays.sampling import default_generator
+from ..compat.unsupported import pytorch_keywords
+from ..engine.grad_mode import enable_grad
+from ..engine.graph import history
+from ..engine.op import Value
+from ..engine.tensor import Tensor
+from ..functions.operations import cat
+from ..walks.values import values_of
 from .differences import AGREEMENT, Slopes
 from .functional import pull_back
 
@@ -34,7 +34,7 @@ class _Problem(NamedTuple):
 
 
 @enable_grad()
-@checked
+@pytorch_keywords
 def gradcheck(
     fn: Callable[..., Any],
     inputs: Any,
@@ -64,7 +64,7 @@ def gradcheck(
         generator.set_state(state)  # Dropout must draw the same mask every time.
         returned = call()
         outputs = returned if isinstance(returned, (tuple, list)) else [returned]
-        tensors = [as_input(y) for y in outputs if y is not None]
+        tensors = [Tensor.of(y) for y in outputs if y is not None]
         floats = [y.reshape(-1) for y in tensors if y.dtype.kind == "f"]
         if not floats:
             raise ValueError("gradcheck needs a function that returns a float tensor.")
@@ -101,13 +101,13 @@ def _on_copies(fn: Any, given: list[Any]) -> tuple[Callable[[], Any], dict[str, 
     arguments, variables = list(given), {}
     for position, value in enumerate(given):
         if isinstance(value, (Tensor, np.ndarray)):
-            source = as_input(value)
+            source = Tensor.of(value)
             is_float = source.dtype.kind == "f"
-            arguments[position] = wrap(
-                source._array.astype(float if is_float else source.dtype, "C")
+            arguments[position] = Tensor.holding(
+                source.array.astype(float if is_float else source.dtype, "C")
             )
             if is_float and (check_all or source.requires_grad):
-                name = (source._node and source._node.name) or names.get(position)
+                name = (source.node and source.node.name) or names.get(position)
                 label = f"input {position} ({name})" if name else f"input {position}"
                 variables[label] = arguments[position].requires_grad_()
     if is_module:
@@ -131,15 +131,15 @@ def _argument_names(fn: Callable[..., Any]) -> dict[int, str]:
 def _refuse_uncheckable(problem: _Problem, given: list[Any]) -> None:
     """In these cases a pass would mean nothing."""
     output = problem.run()
-    if not np.isfinite(output._array).all():
+    if not np.isfinite(output.array).all():
         raise ValueError("The output holds NaN or infinity. Use inputs where it is finite.")
-    if not np.array_equal(output._array, problem.run()._array):
+    if not np.array_equal(output.array, problem.run().array):
         raise ValueError(
             "The function gave two results for one input. Draw its random numbers with tg.rand or "
             "tg.randn, which gradcheck repeats, and keep no state between calls."
         )
-    used = set(history([output._current_node()]))
-    if any(isinstance(x, Tensor) and x.requires_grad and x._node in used for x in given):
+    used = set(history([output.graph_node()]))
+    if any(isinstance(x, Tensor) and x.requires_grad and x.node in used for x in given):
         raise ValueError(
             "The function uses one of the inputs directly, but gradcheck passes it copies. Compute "
             "from the arguments, or pass the model itself: gradcheck(model, X)."
@@ -178,33 +178,37 @@ def _check(problem: _Problem, what: str) -> None:
     message, is_finite = fault
     # Exactly on a kink, a chain of correct rules can miss a slope that exists, as in
     # relu(x) - relu(-x) at 0. A wrong rule is also wrong a hair's breadth away.
-    originals = {x: x._array.copy() for x in problem.variables.values()}
+    originals = {x: x.array.copy() for x in problem.variables.values()}
     rng = np.random.default_rng(0)
     for x, values in originals.items():
         sizes = np.where(values == 0, np.abs(values).max(initial=0) or 1, np.abs(values))
-        x._array += 1e-4 * sizes * rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape)
-    if not is_finite or not np.isfinite(problem.run()._array).all() or _first_fault(problem, what):
+        x.array += 1e-4 * sizes * rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape)
+    if not is_finite or not np.isfinite(problem.run().array).all() or _first_fault(problem, what):
         raise AssertionError(message)
     for x, values in originals.items():
-        x._array[...] = values
+        x.array[...] = values
 
 
 def _claims(problem: _Problem, output: Tensor, probes: Value) -> tuple[list[Value], Value, float]:
     """Autograd's slopes for each variable, each probe's rounding error, and the worst precision."""
-    values = values_of(history([output._current_node()]))
-    steps = [wrap(value, node, True) for node, value in values.items() if node.op and node.tracked]
+    values = values_of(history([output.graph_node()]))
+    steps = [
+        Tensor.holding(value, node, True)
+        for node, value in values.items()
+        if node.op and node.tracked
+    ]
     precisions = [float(np.finfo(x.dtype).eps) for x in [output, *steps]]
     count, rows, noise = (
         len(problem.variables),
         [],
-        precisions[0] * abs(probes) @ abs(output._array),
+        precisions[0] * abs(probes) @ abs(output.array),
     )
     for number, probe in enumerate(probes):
-        found = [x._array for x in _gradients(output, problem.variables, probe, steps)]
+        found = [x.array for x in _gradients(output, problem.variables, probe, steps)]
         rows.append([gradient.flat[_elements(gradient.size)] for gradient in found[:count]])
         # Rounding a value on the way moves the output by that much, times the value's gradient.
         for step, precision, gradient in zip(steps, precisions[1:], found[count:]):
-            moves = abs(gradient * step._array.astype(float))
+            moves = abs(gradient * step.array.astype(float))
             noise[number] += precision * moves[np.isfinite(moves)].sum()
     return [np.stack(column) for column in zip(*rows)], noise, max(precisions)
 
@@ -230,18 +234,18 @@ def _first_fault(problem: _Problem, what: str) -> tuple[str, bool] | None:
         # Autograd rounds too: a true 0 can come out as what is left of its largest terms.
         floor = 1e3 * precision * abs(claimed[np.isfinite(claimed)]).max(initial=0)
         for position, slopes in zip(_elements(x.numel()), claimed.T):
-            start = x._array.flat[position]
+            start = x.array.flat[position]
 
-            def output_at(value: float, array: Value = x._array, at: int = position) -> Value:
+            def output_at(value: float, array: Value = x.array, at: int = position) -> Value:
                 array.flat[at] = value
-                return problem.run()._array
+                return problem.run().array
 
-            refuted = Slopes(output_at, start, output._array, probes, noise).refuted(
+            refuted = Slopes(output_at, start, output.array, probes, noise).refuted(
                 slopes,
                 floor + problem.atol * abs(weights) + problem.rtol * abs(slopes),
                 problem.eps or 1e-5 * (abs(start) or 1),
             )
-            x._array.flat[position] = start
+            x.array.flat[position] = start
             for row, measured in refuted.items():
                 element = tuple(map(int, np.unravel_index(position, x.shape)))
                 of = f"output element {row}" if one_by_one else "a mixture of the outputs"

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.functions import cat
-from ..core.grad_mode import mode, no_grad, set_grad_enabled
-from ..core.graph import Node, check_saved
-from ..core.tensor import Tensor, as_input, wrap
-from ..core.unsupported import unknown_name
-from ..core.writes import tick
-from ..ops.op import Op, Value
-from ..ops.recordable import plain_only
+from ..checks.overwrites import tick
+from ..compat.unsupported import unknown_name
+from ..engine.grad_mode import mode, no_grad, set_grad_enabled
+from ..engine.graph import Node, check_saved
+from ..engine.op import Op, Value
+from ..engine.tensor import Tensor
+from ..functions.operations import cat
+from ..tracing import plain_only
 
 
 class Context:
@@ -27,34 +27,36 @@ class Context:
         self._saved_at = 0
         self._saved_outputs: dict[int, int] = {}
         self._forms: list[tuple[tuple[int, ...], Any]] = []
-        self._node: Any = None  # Weak, as the node holds this context.
+        self.node: Any = None  # Weak, as the node holds this context.
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
-        self._saved = [x if x is None else as_input(x) for x in tensors]
+        self._saved = [x if x is None else Tensor.of(x) for x in tensors]
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         found = list(self._saved)
         for saved in found:
             if saved is not None and self._saved_at:
-                check_saved(saved._array, self._saved_at, self._name)
-        node = self._node and self._node()
+                check_saved(saved.array, self._saved_at, self._name)
+        node = self.node and self.node()
         if self._saved_outputs and mode.enabled and node and node.saved:
-            outputs = self._unpack(wrap(node.saved[0], node, True))  # For a second derivative.
+            outputs = self._unpack(
+                Tensor.holding(node.saved[0], node, True)
+            )  # For a second derivative.
             for position, output in self._saved_outputs.items():
                 found[position] = outputs[output]
         return tuple(found)
 
     def _seal(self, outputs: tuple[Tensor, ...], node: Node) -> None:
         """Keep the saved tensors as they are now, whatever their `.data` is later set to."""
-        self._saved_at, self._node = tick(), weakref.ref(node)
+        self._saved_at, self.node = tick(), weakref.ref(node)
         self._forms = [(output.shape, output.dtype) for output in outputs]
         floats = {id(x): i for i, x in enumerate(outputs) if x.is_floating_point()}
         for position, saved in enumerate(self._saved):
             if saved is not None:
                 if id(saved) in floats and not saved.requires_grad:
                     self._saved_outputs[position] = floats[id(saved)]
-                self._saved[position] = wrap(saved._array, saved._node, saved._requires_grad)
+                self._saved[position] = Tensor.holding(saved.array, saved.node, saved.is_tracked)
 
     def _unpack(self, packed: Tensor) -> list[Tensor]:
         """A node has one value, so several outputs travel as one vector."""
@@ -79,7 +81,7 @@ class _Backward:
     def __call__(self, g: Value) -> tuple[Any, ...]:
         if self.latest[0] is not g:
             with set_grad_enabled(isinstance(g, Tensor)):
-                grads = self.context._unpack(as_input(g).clone())
+                grads = self.context._unpack(Tensor.of(g).clone())
                 results = self.function.backward(self.context, *grads)
             results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
             arity = len(self.context.needs_input_grad)
@@ -96,7 +98,7 @@ def _rule(slot: int, position: int, g: Value, out: Value, *saved: Value) -> Valu
     result = saved[-1](g)[position]
     if result is None:
         return np.zeros(saved[slot].shape, saved[slot].dtype)
-    return as_input(result) if isinstance(g, Tensor) else as_input(result)._array.copy()
+    return Tensor.of(result) if isinstance(g, Tensor) else Tensor.of(result).array.copy()
 
 
 class FunctionOp(Op):
@@ -127,17 +129,17 @@ class Function:
             returned = cls.forward(*inputs) if cls.setup_context else cls.forward(context, *inputs)
             if cls.setup_context:
                 cls.setup_context(context, inputs, returned)
-            outputs = tuple(map(as_input, returned if isinstance(returned, tuple) else [returned]))
+            outputs = tuple(map(Tensor.of, returned if isinstance(returned, tuple) else [returned]))
             packed = outputs[0] if len(outputs) == 1 else cat([x.reshape(-1) for x in outputs])
         positions = [i for i, x in enumerate(inputs) if isinstance(x, Tensor)]
         tracked = [slot for slot, i in enumerate(positions) if inputs[i].requires_grad]
         results = [output.detach().clone() for output in outputs]
         if tracked and mode.enabled and packed.is_floating_point():
-            nodes = [inputs[i]._current_node() for i in positions]
-            values = [node if node.op else inputs[i]._array for i, node in zip(positions, nodes)]
-            saved = [packed._array.copy(), *values, _Backward(cls, context)]
-            node = Node(packed._array, FunctionOp(cls, positions), nodes, tracked, saved, {})
+            nodes = [inputs[i].graph_node() for i in positions]
+            values = [node if node.op else inputs[i].array for i, node in zip(positions, nodes)]
+            saved = [packed.array.copy(), *values, _Backward(cls, context)]
+            node = Node(packed.array, FunctionOp(cls, positions), nodes, tracked, saved, {})
             context._seal(outputs, node)
-            parts = context._unpack(wrap(packed._array.copy(), node, True))
+            parts = context._unpack(Tensor.holding(packed.array.copy(), node, True))
             results = [x if x.is_floating_point() else own for x, own in zip(parts, results)]
         return tuple(results) if isinstance(returned, tuple) else results[0]

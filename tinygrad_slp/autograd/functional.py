@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..core.creation import ones_like, zeros, zeros_like
-from ..core.functions import stack
-from ..core.grad_mode import enable_grad
-from ..core.tensor import Tensor, as_input
-from ..core.unsupported import checked, unknown_names_of
+from ..compat.unsupported import pytorch_keywords, unknown_names_of
+from ..engine.grad_mode import enable_grad
+from ..engine.tensor import Tensor
+from ..functions.creation import ones_like, zeros, zeros_like
+from ..functions.operations import stack
 from .gradients import grad
 
 __getattr__ = unknown_names_of(__name__)
@@ -16,7 +16,7 @@ Tensors = tuple[Tensor, ...]
 
 
 def _tensors(values: Any) -> Tensors:
-    return tuple(map(as_input, values if isinstance(values, tuple) else [values]))
+    return tuple(map(Tensor.of, values if isinstance(values, tuple) else [values]))
 
 
 def _shaped_like(original: Any, values: Any, keep_graph: bool = True) -> Any:
@@ -49,7 +49,7 @@ def _vectors(v: Any, like: Tensors) -> Tensors:
     return vectors
 
 
-@checked
+@pytorch_keywords
 @enable_grad()
 def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False) -> Any:
     """The function's value, and `v` times its Jacobian."""
@@ -59,7 +59,7 @@ def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
     return _shaped_like(returned, ys, create_graph), _shaped_like(inputs, products)
 
 
-@checked
+@pytorch_keywords
 @enable_grad()
 def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False) -> Any:
     """The function's value, and its Jacobian times `v`."""
@@ -71,7 +71,7 @@ def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
     return _shaped_like(returned, ys, create_graph), _shaped_like(returned, products)
 
 
-@checked
+@pytorch_keywords
 @enable_grad()
 def jacobian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
@@ -91,7 +91,7 @@ def jacobian(
     return _shaped_like(returned, blocks)
 
 
-@checked
+@pytorch_keywords
 def hessian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backward import owned, run_walk, seed_for
-from ..core.grad_mode import enable_grad
-from ..core.graph import Gradients
-from ..core.tensor import Tensor, apply, wrap
-from ..core.trail import NoTrail
-from ..core.unsupported import checked
-from ..ops.op import quietly
+from ..checks.trail import NoTrail
+from ..compat.unsupported import pytorch_keywords
+from ..engine.backward import owned, run_walk, seed_for
+from ..engine.grad_mode import enable_grad
+from ..engine.graph import Gradients
+from ..engine.op import quietly
+from ..engine.tensor import Tensor, apply
 from ..ops.selection import tie
 
 
@@ -18,7 +18,7 @@ def as_tuple(values: Any) -> tuple[Any, ...]:
     return (values,) if isinstance(values, (Tensor, np.ndarray)) else tuple(values)
 
 
-@checked
+@pytorch_keywords
 def grad(
     outputs: Any,
     inputs: Any,
@@ -45,11 +45,11 @@ def grad(
             )
     seeds: Gradients = {}
     for output, gradient in zip(outputs, given):
-        seed, node = seed_for(output, gradient, create_graph), output._current_node()
+        seed, node = seed_for(output, gradient, create_graph), output.graph_node()
         seeds[node] = seeds[node] + seed if node in seeds else seed
-    targets = [wanted._current_node() for wanted in inputs]
+    targets = [wanted.graph_node() for wanted in inputs]
     grads = quietly().run(
-        run_walk, seeds, retain_graph, create_graph, NoTrail(), wrap, set(targets)
+        run_walk, seeds, retain_graph, create_graph, NoTrail(), Tensor.holding, set(targets)
     )
 
     results: list[Tensor | None] = []
@@ -67,5 +67,5 @@ def grad(
             with enable_grad():
                 results.append(apply(tie, result, wanted))
         else:
-            results.append(owned(result, wrap))
+            results.append(owned(result, Tensor.holding))
     return tuple(results)

@@ -1,6 +1,6 @@
 """There is no Apple GPU here."""
 
-from ..core.unsupported import unknown_names_of
+from ..compat.unsupported import unknown_names_of
 from ..cuda import is_available
 
 is_built = is_available

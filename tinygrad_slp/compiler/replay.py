@@ -7,33 +7,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import writes
-from ..core.tensor import wrap
-from ..ops.op import quietly
-from . import passes
-from .effects import Effects, Later
-from .fusion import Loop, fuse
-from .guards import Guards
-from .program import Instruction, View
-from .trace import Trace
+from ..checks import overwrites
+from ..engine.op import quietly
+from ..engine.tensor import Tensor
+from .capture.effects import Effects, Later
+from .capture.guards import Guards
+from .capture.trace import Trace
+from .program import passes
+from .program.fusion import Loop, fuse
+from .program.instructions import Instruction, View
 
 MISS = object()  # The guards do not hold, or a check on values failed. Nothing has changed.
 
 _HELPERS: dict[str, Any] = {
     "MISS": MISS,
-    "last_write": writes.last_write,
+    "last_write": overwrites.last_write,
     "np": np,
-    "owner": writes.owner,
+    "owner": overwrites.owner,
     "quietly": quietly,
-    "tick": writes.tick,
-    "wrap": wrap,
-    "writes": writes,
+    "tick": overwrites.tick,
+    "wrap": Tensor.holding,
+    "overwrites": overwrites,
 }
 # np.dot has the least overhead, but first fills its output with zeros.
 _LARGEST_DOT = 2**14
 
 
-class Recording(NamedTuple):
+class Replay(NamedTuple):
     run: Callable[[tuple[Any, ...], dict[str, Any]], Any]
     report: str
 
@@ -116,21 +116,21 @@ def _guard_lines(guards: Guards) -> list[str]:
         for conditions in (guards.conditions, guards.after_edits)
     )
     checked_at = guards.name([None])
-    always.append(f"if (edit := writes.latest_edit) is not {checked_at}[0]:")
+    always.append(f"if (edit := overwrites.latest_edit) is not {checked_at}[0]:")
     always += _indented([*after_edits, f"{checked_at}[0] = edit"])
     return ["try:", *_indented(always), "except Exception:", "    return MISS"]
 
 
-def _recording(guards: Guards, source: str, report: str) -> Recording:
+def _recording(guards: Guards, source: str, report: str) -> Replay:
     namespace = _HELPERS | {
         name: value.made() if type(value) is Later else value
         for name, value in guards.namespace.items()
     }
     exec(compile(source, "<replay>", "exec"), namespace)
-    return Recording(namespace["replay"], report)
+    return Replay(namespace["replay"], report)
 
 
-def plain_recording(trace: Trace, function: Any) -> Recording:
+def plain_recording(trace: Trace, function: Any) -> Replay:
     """While the guards that led to a refusal hold, there is no need to try again."""
     guards = trace.guards
     lines = [*_guard_lines(guards), f"return {guards.name(function)}(*args, **kwargs)"]
@@ -138,7 +138,7 @@ def plain_recording(trace: Trace, function: Any) -> Recording:
     return _recording(guards, _function("replay", "args, kwargs", lines), "")
 
 
-def recording(trace: Trace, kernels: Any) -> Recording:
+def recording(trace: Trace, kernels: Any) -> Replay:
     """`kernels` is the module that compiles loops, or None to use NumPy alone."""
     effects, guards = Effects(trace), trace.guards
     program = passes.drop_unused(passes.fold_constants(trace.program, effects.kept), effects.kept)

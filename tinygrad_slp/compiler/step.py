@@ -7,12 +7,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
-from ..core.mistakes import users_frame
-from ..core.unsupported import checked
+from ..checks.warning import users_frame
+from ..compat.unsupported import pytorch_keywords
 from ..nn.module import Module
-from .program import Refusal
-from .replay import MISS, Recording, plain_recording, recording
-from .trace import Trace, trace
+from .capture.trace import Trace, trace
+from .program.instructions import Refusal
+from .replay import MISS, Replay, plain_recording, recording
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -46,17 +46,17 @@ class Report(str):
 def _kernels() -> Any:
     """The stage that needs Numba, if that is installed."""
     return (
-        importlib.import_module(".kernels", __package__)
+        importlib.import_module(".llvm.kernels", __package__)
         if importlib.util.find_spec("numba")
         else None
     )
 
 
-class Recordings:
+class CompiledFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.kept: list[Recording] = []  # The most recently used comes first.
+        self.kept: list[Replay] = []  # The most recently used comes first.
         self.latest: Callable[..., Any] = lambda args, kwargs: MISS
         self.calls = 0
         self._attempts = float(MOST_ATTEMPTS)
@@ -96,7 +96,7 @@ class Recordings:
         is_due = self._setbacks < _PATIENCE or self._setbacks % _PAUSE == 0
         return is_due and self._attempts >= 1
 
-    def _keep(self, first: Recording) -> None:
+    def _keep(self, first: Replay) -> None:
         self.kept = [first, *(x for x in self.kept if x is not first)][:MOST_RECORDINGS]
         self.latest, self._setbacks = first.run, 0
 
@@ -109,7 +109,7 @@ class Recordings:
         self._pinned = (large & self._pinned or None) if self._pinned else large
         return trace(self.function, args, kwargs, fuses, self._pinned) if self._pinned else attempt
 
-    def _record(self, args: Any, kwargs: Any, plain_call_worked: bool) -> Recording | None:
+    def _record(self, args: Any, kwargs: Any, plain_call_worked: bool) -> Replay | None:
         """None if what stood in the way may pass."""
         kernels = _kernels()
         attempt = self._trace(args, kwargs, kernels is not None)
@@ -147,7 +147,7 @@ class Recordings:
         return Report("\n\n".join(parts) or self._why_plain(self._setback))
 
 
-@checked
+@pytorch_keywords
 def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
     """Make a training step or an inference function faster, with the same results and effects.
 
@@ -158,7 +158,7 @@ def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
             f"compile takes a function, not a {type(function).__name__}. Put the whole step, from "
             "zero_grad() to step(), in one; or for inference, use compile(model.forward)."
         )
-    recordings = Recordings(function)
+    recordings = CompiledFunction(function)
 
     @functools.wraps(function)
     def step(*args: Any, **kwargs: Any) -> Any:

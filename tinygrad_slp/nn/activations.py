@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..core.tensor import Tensor, apply
-from ..core.unsupported import checked_methods
+from ..compat.unsupported import pytorch_methods
+from ..engine.tensor import Tensor, apply
 from ..ops import activations
 from .functional import activations as F
 from .module import Module
@@ -24,7 +24,7 @@ class LogSigmoid(Module):
         return F.logsigmoid(input)
 
 
-@checked_methods
+@pytorch_methods
 class ReLU(Module):
     def __init__(self, inplace: bool = False) -> None:
         self.inplace = inplace
@@ -33,7 +33,7 @@ class ReLU(Module):
         return F.relu(input, True) if self.inplace else apply(activations.relu, input)
 
 
-@checked_methods
+@pytorch_methods
 class SiLU(Module):
     def __init__(self, inplace: bool = False) -> None:
         self.inplace = inplace
@@ -42,7 +42,7 @@ class SiLU(Module):
         return F.silu(input, self.inplace)
 
 
-@checked_methods
+@pytorch_methods
 class LeakyReLU(Module):
     _shown = ("negative_slope",)
 
@@ -53,7 +53,7 @@ class LeakyReLU(Module):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
 
-@checked_methods
+@pytorch_methods
 class ELU(Module):
     _shown = ("alpha",)
 
@@ -64,7 +64,7 @@ class ELU(Module):
         return F.elu(input, self.alpha, self.inplace)
 
 
-@checked_methods
+@pytorch_methods
 class Softplus(Module):
     _shown = ("beta", "threshold")
 
@@ -75,7 +75,7 @@ class Softplus(Module):
         return F.softplus(input, self.beta, self.threshold)
 
 
-@checked_methods
+@pytorch_methods
 class _AlongDim(Module):
     _shown = ("dim",)
 

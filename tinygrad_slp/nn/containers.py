@@ -4,12 +4,12 @@ import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
-from ..core.unsupported import checked_methods
+from ..compat.unsupported import pytorch_methods
 from .module import Module
 from .parameter import Parameter
 
 
-@checked_methods
+@pytorch_methods
 class ModuleList(Module):
     """A list whose modules `parameters()` can find."""
 
@@ -73,7 +73,7 @@ class ModuleList(Module):
     __iadd__ = extend
 
 
-@checked_methods
+@pytorch_methods
 class Sequential(ModuleList):
     """Runs its modules one after another. It also takes one dict of named modules."""
 
@@ -93,7 +93,7 @@ class Sequential(ModuleList):
         return input
 
 
-@checked_methods
+@pytorch_methods
 class ParameterList(ModuleList):
     """A list whose parameters `parameters()` can find."""
 
@@ -108,7 +108,7 @@ class ParameterList(ModuleList):
         return ParameterList(items.values())
 
 
-@checked_methods
+@pytorch_methods
 class ModuleDict(Module):
     """A dict whose modules `parameters()` can find."""
 

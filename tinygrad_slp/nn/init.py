@@ -3,41 +3,41 @@
 import math
 from typing import Any
 
-from ..core.tensor import Tensor
-from ..core.unsupported import checked, unknown_names_of
+from ..compat.unsupported import pytorch_keywords, unknown_names_of
+from ..engine.tensor import Tensor
 
 __getattr__ = unknown_names_of(__name__)
 
 
-@checked
+@pytorch_keywords
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
     tensor.data.uniform_(a, b, generator=generator)
     return tensor
 
 
-@checked
+@pytorch_keywords
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
     tensor.data.normal_(mean, std, generator=generator)
     return tensor
 
 
-@checked
+@pytorch_keywords
 def constant_(tensor: Tensor, val: float) -> Tensor:
     tensor.data.fill_(val)
     return tensor
 
 
-@checked
+@pytorch_keywords
 def zeros_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 0)
 
 
-@checked
+@pytorch_keywords
 def ones_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 1)
 
 
-@checked
+@pytorch_keywords
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """How much to widen the weights so that this activation keeps the signal's size."""
     slope = 0.01 if param is None else param
@@ -69,17 +69,17 @@ def _uniform_with_std(tensor: Tensor, std: float, generator: Any) -> Tensor:
     return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 
 
-@checked
+@pytorch_keywords
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
-@checked
+@pytorch_keywords
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
-@checked
+@pytorch_keywords
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
@@ -90,7 +90,7 @@ def kaiming_uniform_(
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
-@checked
+@pytorch_keywords
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,

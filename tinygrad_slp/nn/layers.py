@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..core import creation, dtypes
-from ..core.methods.shapes import sizes_from
-from ..core.tensor import Tensor, as_input
-from ..core.unsupported import checked_methods
+from ..arrays import dtypes
+from ..compat.unsupported import pytorch_methods
+from ..engine.tensor import Tensor
+from ..functions import creation
+from ..methods.shapes import sizes_from
 from . import init
 from .functional import layers as F
 from .module import Module
@@ -18,7 +19,7 @@ def _parameter(*shape: int, device: Any, dtype: Any) -> Parameter:
     return Parameter(creation.zeros(shape, device=device, dtype=dtype))
 
 
-@checked_methods
+@pytorch_methods
 class Linear(Module):
     """`x @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
 
@@ -58,7 +59,7 @@ class Identity(Module):
         return input
 
 
-@checked_methods
+@pytorch_methods
 class Flatten(Module):
     _shown = ("start_dim", "end_dim")
 
@@ -66,10 +67,10 @@ class Flatten(Module):
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def forward(self, input: Any) -> Tensor:
-        return as_input(input).flatten(self.start_dim, self.end_dim)
+        return Tensor.of(input).flatten(self.start_dim, self.end_dim)
 
 
-@checked_methods
+@pytorch_methods
 class Dropout(Module):
     _shown = ("p", "inplace")
 
@@ -90,7 +91,7 @@ class _Normalization(Module):
             init.constant_(parameter, 1 if parameter is self.weight else 0)
 
 
-@checked_methods
+@pytorch_methods
 class BatchNorm1d(_Normalization):
     """Standardizes each feature over the batch, or with its running statistics after `eval()`."""
 
@@ -140,7 +141,7 @@ class BatchNorm1d(_Normalization):
         return out
 
 
-@checked_methods
+@pytorch_methods
 class LayerNorm(_Normalization):
     """Standardizes each row over its last dims."""
 
@@ -167,7 +168,7 @@ class LayerNorm(_Normalization):
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
-@checked_methods
+@pytorch_methods
 class Embedding(Module):
     """A trainable table with one row for each integer."""
 

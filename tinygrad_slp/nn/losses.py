@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from ..core.tensor import Tensor, as_input
-from ..core.unsupported import checked_methods
+from ..compat.unsupported import pytorch_methods
+from ..engine.tensor import Tensor
 from .functional import losses as F
 from .module import Module
 
 
-@checked_methods
+@pytorch_methods
 class _Loss(Module):
     def __init__(self, *, reduction: str = "mean") -> None:
         F.check_reduction(reduction)
         self.reduction = reduction
 
 
-@checked_methods
+@pytorch_methods
 class _WeightedLoss(_Loss):
     def __init__(self, weight: Any = None, *, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
-        self.register_buffer("weight", weight if weight is None else as_input(weight))
+        self.register_buffer("weight", weight if weight is None else Tensor.of(weight))
 
 
 class MSELoss(_Loss):
@@ -32,7 +32,7 @@ class L1Loss(_Loss):
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
-@checked_methods
+@pytorch_methods
 class SmoothL1Loss(_Loss):
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -42,7 +42,7 @@ class SmoothL1Loss(_Loss):
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
-@checked_methods
+@pytorch_methods
 class HuberLoss(_Loss):
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -57,11 +57,11 @@ class BCELoss(_WeightedLoss):
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
-@checked_methods
+@pytorch_methods
 class BCEWithLogitsLoss(_WeightedLoss):
     def __init__(self, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None):
         super().__init__(weight, reduction=reduction)
-        self.register_buffer("pos_weight", None if pos_weight is None else as_input(pos_weight))
+        self.register_buffer("pos_weight", None if pos_weight is None else Tensor.of(pos_weight))
 
     def forward(self, input: Any, target: Any) -> Tensor:
         return F.binary_cross_entropy_with_logits(
@@ -69,7 +69,7 @@ class BCEWithLogitsLoss(_WeightedLoss):
         )
 
 
-@checked_methods
+@pytorch_methods
 class NLLLoss(_WeightedLoss):
     def __init__(self, weight: Any = None, *, ignore_index: int = -100, reduction: str = "mean"):
         super().__init__(weight, reduction=reduction)
@@ -81,7 +81,7 @@ class NLLLoss(_WeightedLoss):
         )
 
 
-@checked_methods
+@pytorch_methods
 class CrossEntropyLoss(_WeightedLoss):
     def __init__(
         self,

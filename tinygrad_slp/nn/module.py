@@ -5,17 +5,18 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from ..core import dtypes, mistakes
-from ..core.methods.conversions import dtype_asked_for
-from ..core.tensor import Tensor
-from ..core.unsupported import SEE_DOCS, checked_methods, unknown_name
-from ..core.writes import note_edit
-from ..ops.recordable import plain_only
+from ..arrays import dtypes
+from ..checks.overwrites import note_edit
+from ..compat.unsupported import SEE_DOCS, pytorch_methods, unknown_name
+from ..engine.tensor import Tensor
+from ..methods.conversions import dtype_asked_for
+from ..tracing import plain_only
+from . import mistakes
 from .parameter import Parameter
 from .state import KeyReport, load_state, snapshot
 
 
-@checked_methods
+@pytorch_methods
 class Module:
     """Assign layers and parameters as attributes in `__init__`, and write `forward`."""
 
@@ -177,9 +178,9 @@ class Module:
     def zero_grad(self, set_to_none: bool = True) -> None:
         for parameter in self.parameters():
             if set_to_none:
-                parameter._grad = None
+                parameter.stored_grad = None
             else:
-                parameter._zero_grad()
+                parameter.clear_grad()
 
     def state_dict(self) -> dict[str, Tensor]:
         """Parameters and buffers by path. They share the model's memory: deepcopy to keep them."""

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..core.creation import tensor
-from ..core.tensor import Tensor
-from ..core.unsupported import checked
+from ..compat.unsupported import pytorch_keywords
+from ..engine.tensor import Tensor
+from ..functions.creation import tensor
 
 
 class Parameter(Tensor):
@@ -12,11 +12,11 @@ class Parameter(Tensor):
 
     __slots__ = ()
 
-    @checked
+    @pytorch_keywords
     def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
-        self._array = (data if isinstance(data, Tensor) else tensor(data))._array
-        self._node = self._grad = self._view = self._stepped = None
-        self._requires_grad = False
+        self.array = (data if isinstance(data, Tensor) else tensor(data)).array
+        self.node = self.stored_grad = self.view_of = self.used_by = None
+        self.is_tracked = False
         self.requires_grad = requires_grad
 
     def __repr__(self) -> str:

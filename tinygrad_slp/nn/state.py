@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..core import mistakes
-from ..core.creation import tensor
-from ..core.tensor import Tensor
-from ..core.writes import tick
+from ..checks.overwrites import tick
+from ..engine.tensor import Tensor
+from ..functions.creation import tensor
+from . import mistakes
 
 
 class KeyReport(NamedTuple):
@@ -22,7 +22,7 @@ class KeyReport(NamedTuple):
 def snapshot(members: dict[str, Tensor]) -> dict[str, Tensor]:
     state, now = {path: member.detach() for path, member in members.items()}, tick()
     for value in state.values():
-        value._taken_at = now
+        value.taken_at = now
     return state
 
 
@@ -45,7 +45,7 @@ def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: boo
     for path, value in values.items():
         if value.shape != members[path].shape:
             problems.append(f"{path} has shape {value.shape}, the model's {members[path].shape}.")
-        if not members[path]._array.flags.writeable:
+        if not members[path].array.flags.writeable:
             problems.append(f"The model's {path} is read-only: make it from a clone().")
     if problems:
         raise RuntimeError(

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..core.creation import zeros
-from ..core.functions import stack
-from ..core.tensor import Tensor, wrap
-from ..core.unsupported import checked, unknown_names_of
-from ..core.writes import IN_PLACE, note_writes
-from ..ops.op import Value, quietly
-from ..ops.recordable import as_array, holds, number
+from ..checks.overwrites import IN_PLACE, note_writes
+from ..compat.unsupported import pytorch_keywords, unknown_names_of
+from ..engine.op import Value, quietly
+from ..engine.tensor import Tensor
+from ..functions.creation import zeros
+from ..functions.operations import stack
+from ..tracing import all_true, as_array, as_float
 
 __getattr__ = unknown_names_of(__name__)
 
@@ -24,7 +24,7 @@ def _gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[Tens
         )
     if not limit >= 0:
         raise ValueError(f"The limit for clipping must be 0 or more, not {limit}.")
-    return [p._grad for p in dict.fromkeys(listed) if p._grad is not None]
+    return [p.stored_grad for p in dict.fromkeys(listed) if p.stored_grad is not None]
 
 
 def _joint_length(arrays: list[Value]) -> Value:
@@ -33,12 +33,12 @@ def _joint_length(arrays: list[Value]) -> Value:
 
 
 def _shrink(arrays: list[Value], norm: Value, limit: float) -> None:
-    scale = number(np.minimum(limit / (norm + 1e-6), 1))
+    scale = as_float(np.minimum(limit / (norm + 1e-6), 1))
     for array in arrays:
         array *= scale
 
 
-@checked
+@pytorch_keywords
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
     max_norm: float,
@@ -49,19 +49,19 @@ def clip_grad_norm_(
     grads, p = _gradients(parameters, max_norm), float(norm_type)
     if not grads:
         return zeros(())
-    arrays = [grad._array for grad in grads]
+    arrays = [grad.array for grad in grads]
     if p == 2 and all(array.dtype.itemsize > 2 for array in arrays):
-        norm = wrap(as_array(quietly().run(_joint_length, arrays)))
+        norm = Tensor.holding(as_array(quietly().run(_joint_length, arrays)))
     else:
         norm = stack([grad.detach().norm(p) for grad in grads]).norm(p)
-    if error_if_nonfinite and not holds(norm.isfinite()._array):
+    if error_if_nonfinite and not all_true(norm.isfinite().array):
         raise RuntimeError("The gradients' norm is NaN or infinite. Lower the learning rate.")
-    quietly().run(_shrink, arrays, norm._array, max_norm)
+    quietly().run(_shrink, arrays, norm.array, max_norm)
     note_writes(arrays, IN_PLACE)
     return norm
 
 
-@checked
+@pytorch_keywords
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     for grad in _gradients(parameters, clip_value):
         grad.detach().clamp_(-clip_value, clip_value)

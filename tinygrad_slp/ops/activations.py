@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .op import Op, Value, constant
+from ..engine.op import Op, Value, constant
 from .reductions import mean, peak, total
 from .selection import clamp_max, masked
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .op import Op, Value
+from ..engine.op import Op, Value
 from .selection import masked, no_gradient
 
 add = Op(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .op import Op, Shape, Value
-from .recordable import as_array, fresh
+from ..engine.op import Op, Shape, Value
+from ..tracing import as_array, new_array
 from .selection import masked
 
 Key = tuple[Any, ...]
@@ -18,7 +18,7 @@ def has_arrays(key: Key) -> bool:
 
 
 def _numbered(shape: Shape) -> Value:
-    return fresh(np.arange(math.prod(shape)).reshape(shape))
+    return new_array(np.arange(math.prod(shape)).reshape(shape))
 
 
 def _index(x: Value, key: Key) -> Value:
@@ -38,7 +38,7 @@ def _places(shape: Shape, key: Key) -> Value:
 
 
 def _scatter_add(values: Value, key: Key, shape: Shape) -> Value:
-    out = fresh(np.zeros(shape, values.dtype))
+    out = new_array(np.zeros(shape, values.dtype))
     if has_arrays(key):
         # add.at is quick only in one dimension.
         np.add.at(out.reshape(-1), _places(shape, key).reshape(-1), values.reshape(-1))

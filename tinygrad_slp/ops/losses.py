@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.op import Op, Value, constant
+from ..tracing import new_array
 from .activations import sigmoid, softmax, softplus
-from .op import Op, Value, constant
-from .recordable import fresh
 from .reductions import average, peak
 from .selection import clamp_max, clamp_min
 from .shapes import reshape
@@ -56,8 +56,8 @@ def _identity(n: int, dtype: np.dtype[Any]) -> Value:
 
 def _one_hot(labels: Value, n: int, dtype: np.dtype[Any]) -> Value:
     if n <= 128:
-        return fresh(_identity(n, dtype)).take(labels, 0)
-    rows = fresh(np.zeros((labels.size, n), dtype))
+        return new_array(_identity(n, dtype)).take(labels, 0)
+    rows = new_array(np.zeros((labels.size, n), dtype))
     rows.reshape(-1)[labels.ravel() + _row_starts(labels.size, n)] = 1
     return rows.reshape(*labels.shape, n)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.op import Op, Value
 from . import activations, elementwise, products, reductions, selection, shapes
-from .op import Op, Value
 
 
 def axis_of(dim: int, ndim: int) -> int:

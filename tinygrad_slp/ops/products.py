@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .op import Op, Value
+from ..engine.op import Op, Value
 from .reductions import column_sums
 from .shapes import reshape
 

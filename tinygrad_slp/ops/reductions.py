@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.op import Op, Shape, Value, constant
 from .indexing import index
-from .op import Op, Shape, Value, constant
 from .selection import masked
 from .shapes import broadcast, reshape
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .op import Op, Value
-from .recordable import select
+from ..engine.op import Op, Value
+from ..tracing import select
 
 # An op without rules gives a result that is never tracked.
 eq = Op("eq", np.equal, integers=True)

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from ..engine.op import Op, Shape, Value
 from .indexing import index
-from .op import Op, Shape, Value
 
 _SCALARS = (np.float32, np.float64)
 

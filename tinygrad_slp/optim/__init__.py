@@ -1,6 +1,6 @@
 """Optimizers, and schedules for their learning rate."""
 
-from ..core.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.unsupported import unknown_names_of as _unknown_names_of
 from . import lr_scheduler
 from .adaptive import Adam, AdamW, RMSprop
 from .optimizer import Optimizer

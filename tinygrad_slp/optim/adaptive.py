@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.unsupported import checked_methods
-from ..ops.op import Value, constant
-from ..ops.recordable import number
+from ..compat.unsupported import pytorch_methods
+from ..engine.op import Value, constant
+from ..tracing import as_float
 from .bundle import Bundle
 from .optimizer import Group, Optimizer
 
@@ -21,7 +21,7 @@ def _blend(average: Value, latest: Value, decay: float, scratch: Value) -> None:
     average += scratch
 
 
-@checked_methods
+@pytorch_methods
 class Adam(Optimizer):
     """Steps by the average gradient over the root of the average squared gradient."""
 
@@ -47,7 +47,7 @@ class Adam(Optimizer):
     def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
         beta1, beta2 = map(float, group["betas"])
         # Both averages start at 0, so early on they are too small by these factors.
-        steps = number(bundle.steps)
+        steps = as_float(bundle.steps)
         warmth, square_warmth = 1 - beta1**steps, (1 - beta2**steps) ** 0.5
         rate, eps = lr * square_warmth / warmth, float(group["eps"]) * square_warmth
 
@@ -65,7 +65,7 @@ class Adam(Optimizer):
         return change
 
 
-@checked_methods
+@pytorch_methods
 class AdamW(Adam):
     """Adam whose weight decay shrinks the weights directly, not through the gradient."""
 
@@ -84,7 +84,7 @@ class AdamW(Adam):
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, **options)
 
 
-@checked_methods
+@pytorch_methods
 class RMSprop(Optimizer):
     """Steps by the gradient over the root of the average squared gradient."""
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tensor import Tensor, wrap
-from ..ops.op import Value
-from ..ops.recordable import flush, number, plain_only
+from ..engine.op import Value
+from ..engine.tensor import Tensor
+from ..tracing import as_float, flush_tiny, plain_only
 
 State = dict[Tensor, Any]
 
@@ -18,7 +18,7 @@ State = dict[Tensor, Any]
 _SMALL = 8192
 _FLUSH_PERIOD = 128
 
-array_of, _gradient_of = map(operator.attrgetter, ("_array", "_grad._array"))
+array_of, _gradient_of = map(operator.attrgetter, ("array", "stored_grad.array"))
 
 
 class Bundle:
@@ -55,10 +55,10 @@ class Bundle:
             for part, grad in zip(self.grad_parts, map(_gradient_of, self.params)):
                 part[...] = grad
         if self.arrays:
-            self.steps[()] = steps = number(self.steps) + 1
+            self.steps[()] = steps = as_float(self.steps) + 1
             if (due := steps % _FLUSH_PERIOD == 0) is not False:
-                flush(self.arrays.values(), self.floor, due)
-        return self.params[0]._grad._array.ravel() if self.grad is None else self.grad
+                flush_tiny(self.arrays.values(), self.floor, due)
+        return self.params[0].stored_grad.array.ravel() if self.grad is None else self.grad
 
     def subtract(self, change: Value, weights: list[Value]) -> None:
         parts = [change.reshape(weights[0].shape)] if self.scratch is None else self.scratch_parts
@@ -138,10 +138,12 @@ class Plans:
         return bundles
 
     def _move_state(self, bundle: Bundle, state: State) -> None:
-        steps = wrap(np.broadcast_to(bundle.steps, ()))  # Read-only, as the bundle shares it.
+        steps = Tensor.holding(
+            np.broadcast_to(bundle.steps, ())
+        )  # Read-only, as the bundle shares it.
         parts = {name: bundle.parts(array) for name, array in bundle.arrays.items()}
         for position, param in enumerate(bundle.params):
-            views = {name: wrap(arrays[position]) for name, arrays in parts.items()}
+            views = {name: Tensor.holding(arrays[position]) for name, arrays in parts.items()}
             earlier = state.get(param, {})
             for name in views.keys() & earlier.keys():
                 views[name].copy_(earlier[name])
@@ -155,7 +157,7 @@ def _forget(plans: "weakref.ref[Plans]") -> None:
 
 
 def _check(param: Tensor, names: tuple[str, ...], state: State) -> None:
-    if not param._array.flags.writeable:
+    if not param.array.flags.writeable:
         raise RuntimeError("A parameter's memory is read-only. Make it from a clone().")
     earlier = state.get(param, {})
     if any(earlier[name].shape != param.shape for name in names if name in earlier):

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.unsupported import checked_methods, unknown_names_of
-from ..ops.recordable import finally_call
+from ..compat.unsupported import pytorch_methods, unknown_names_of
+from ..tracing import call_last
 from .optimizer import Optimizer
 
 __getattr__ = unknown_names_of(__name__)
 
 
-@checked_methods
+@pytorch_methods
 class LRScheduler:
     """Each rate follows from the one before, so schedules chain and respect changes by hand."""
 
@@ -36,7 +36,7 @@ class LRScheduler:
         raise NotImplementedError(f"{type(self).__name__} has no get_lr method. Write one.")
 
     def step(self) -> None:
-        finally_call(self, "_advance")
+        call_last(self, "_advance")
 
     def _advance(self) -> None:
         self.last_epoch += 1
@@ -63,7 +63,7 @@ def _positive(name: str, value: int) -> int:
     return value
 
 
-@checked_methods
+@pytorch_methods
 class StepLR(LRScheduler):
     """Multiplies the rate by `gamma` every `step_size` steps."""
 
@@ -78,7 +78,7 @@ class StepLR(LRScheduler):
         return [group["lr"] * factor for group in self.optimizer.param_groups]
 
 
-@checked_methods
+@pytorch_methods
 class MultiStepLR(LRScheduler):
     """Multiplies the rate by `gamma` at each milestone."""
 
@@ -97,7 +97,7 @@ class MultiStepLR(LRScheduler):
         return [group["lr"] * factor for group in self.optimizer.param_groups]
 
 
-@checked_methods
+@pytorch_methods
 class ExponentialLR(LRScheduler):
     """Multiplies the rate by `gamma` every step."""
 
@@ -109,7 +109,7 @@ class ExponentialLR(LRScheduler):
         return lr * self.gamma
 
 
-@checked_methods
+@pytorch_methods
 class CosineAnnealingLR(LRScheduler):
     """Follows half a cosine down to `eta_min` in `T_max` steps, and then back up."""
 
@@ -129,7 +129,7 @@ class CosineAnnealingLR(LRScheduler):
         return self.eta_min + (lr - self.eta_min) * now / before
 
 
-@checked_methods
+@pytorch_methods
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rate by `factor` once a score has not improved for `patience` steps."""
 

@@ -5,22 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from ..core import mistakes
-from ..core.grad_mode import enable_grad
-from ..core.tensor import Tensor
-from ..core.unsupported import checked_methods
-from ..core.writes import BY_OPTIMIZER, note_writes, tick
-from ..ops.op import Value, quietly
-from ..ops.recordable import rate
+from ..checks.overwrites import BY_OPTIMIZER, note_writes, tick
+from ..compat.unsupported import pytorch_methods
+from ..engine.grad_mode import enable_grad
+from ..engine.op import Value, quietly
+from ..engine.tensor import Tensor
+from ..tracing import learning_rate
+from . import mistakes
 from .bundle import Bundle, Plans, array_of, joined
 from .settings import Group, checked_group, packed_state, unpacked_state
 
 __all__ = ["Group", "Optimizer"]
 
-_grad_of = operator.attrgetter("_grad")
+_grad_of = operator.attrgetter("stored_grad")
 
 
-@checked_methods
+@pytorch_methods
 class Optimizer:
     """Holds `param_groups`: dicts of "params" and the settings that apply to them."""
 
@@ -43,7 +43,7 @@ class Optimizer:
 
     def _start(self) -> None:
         self._plans = Plans()
-        self._made_at, self._has_stepped, self._stepped = tick(), False, (object(), False)
+        self._made_at, self._has_stepped, self.used_by = tick(), False, (object(), False)
         mistakes.note_optimizer(self)
 
     def add_param_group(self, param_group: Group) -> None:
@@ -53,9 +53,9 @@ class Optimizer:
         for group in self.param_groups:
             for param in group["params"]:
                 if set_to_none:
-                    param._grad = None
+                    param.stored_grad = None
                 else:
-                    param._zero_grad()
+                    param.clear_grad()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move every parameter that has a gradient. A closure is called first, for the loss."""
@@ -63,8 +63,8 @@ class Optimizer:
         work = []
         grads: list[Tensor] = []
         for position, group in enumerate(self.param_groups):
-            lr = rate(group)
-            moving = [param for param in group["params"] if param._grad is not None]
+            lr = learning_rate(group)
+            moving = [param for param in group["params"] if param.stored_grad is not None]
             names = self._state_names(group)
             for bundle in self._plans.bundles(position, moving, names, self.state):
                 work.append((group, lr, bundle))

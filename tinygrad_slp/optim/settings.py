@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.creation import tensor
-from ..core.tensor import Tensor
-from ..ops.recordable import plain_only
+from ..engine.tensor import Tensor
+from ..functions.creation import tensor
+from ..tracing import plain_only
 
 Group = dict[str, Any]
 

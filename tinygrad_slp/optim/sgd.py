@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.unsupported import checked_methods
-from ..ops.op import Value
-from ..ops.recordable import number
+from ..compat.unsupported import pytorch_methods
+from ..engine.op import Value
+from ..tracing import as_float
 from .bundle import Bundle
 from .optimizer import Group, Optimizer
 
 
-@checked_methods
+@pytorch_methods
 class SGD(Optimizer):
     """`p -= lr * p.grad`, with momentum and weight decay if asked for."""
 
@@ -43,7 +43,7 @@ class SGD(Optimizer):
             velocity = bundle.arrays["momentum_buffer"]
             velocity *= momentum
             if dampening := group["dampening"]:  # The first step is not dampened.
-                velocity += grad * (1 - dampening * number(bundle.steps > 1))
+                velocity += grad * (1 - dampening * as_float(bundle.steps > 1))
             else:
                 velocity += grad
             grad = grad + momentum * velocity if group["nesterov"] else velocity

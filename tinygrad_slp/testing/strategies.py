@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import nn
-from ..core.creation import tensor
-from ..core.dtypes import as_dtype, float64
-from ..core.sampling import default_generator
-from ..core.tensor import Tensor
-from ..ops.op import Shape
+from ..arrays.dtypes import as_dtype, float64
+from ..arrays.sampling import default_generator
+from ..engine.op import Shape
+from ..engine.tensor import Tensor
+from ..functions.creation import tensor
 
 try:
     from hypothesis import strategies as st

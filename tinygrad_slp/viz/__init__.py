@@ -1,7 +1,7 @@
 """Explanations and pictures. matplotlib is imported only when something is drawn."""
 
+from ..explaining.explanation import explain
 from .boundary import decision_boundary
-from .explanation import explain
 from .flow import gradient_flow
 from .graph import graph
 from .history import History

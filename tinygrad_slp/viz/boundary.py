@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.grad_mode import enable_grad, no_grad
-from ..core.intake import floats_from
-from ..core.sampling import default_generator
-from ..core.tensor import as_input, wrap
+from ..arrays.intake import floats_from
+from ..arrays.sampling import default_generator
+from ..engine.grad_mode import enable_grad, no_grad
+from ..engine.op import Value
+from ..engine.tensor import Tensor
 from ..nn import Module
-from ..ops.op import Value
 from .canvas import literal, panel
 
 if TYPE_CHECKING:
@@ -106,11 +106,11 @@ def _scores(model: Any, points: Value, spans: dict[int, Value]) -> tuple[Value, 
     state, rows = default_generator().get_state(), []
     try:
         with enable_grad():
-            node = as_input(model(wrap(line.copy())))._node
+            node = Tensor.of(model(Tensor.holding(line.copy()))).node
         with no_grad():
             for height in ys:  # A line at a time, so that a wide model needs little memory.
                 line[:, up] = height
-                rows.append(as_input(model(wrap(line.copy())))._array)
+                rows.append(Tensor.of(model(Tensor.holding(line.copy()))).array)
     finally:
         default_generator().set_state(state)
     scores = np.array(rows, float)

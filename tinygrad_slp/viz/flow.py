@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ops.op import Value
+from ..engine.op import Value
 from .canvas import literal, panel
 from .parameters import evenly, named_tensors
 
@@ -26,16 +26,16 @@ def gradient_flow(model: Any, *, ax: "Axes | None" = None) -> "Figure":
             f"gradient_flow draws up to {_MOST_LAYERS} layers, not {len(tensors)}. "
             "Pass a part of the model, such as model[:100]."
         )
-    if all(tensor._grad is None for tensor in tensors.values()):
+    if all(tensor.stored_grad is None for tensor in tensors.values()):
         raise ValueError("There are no gradients. Draw after backward() and before zero_grad().")
 
     figure, ax = panel(ax, (7.5, 1.7 + 0.3 * len(tensors)))
     layers, notes = np.full(len(tensors), np.nan), {}
     for row, tensor in enumerate(tensors.values()):
-        if tensor._grad is None or not tensor.numel():
+        if tensor.stored_grad is None or not tensor.numel():
             notes[row] = "no gradient" if tensor.requires_grad else "frozen"
             continue
-        neurons = _mean_sizes(tensor._grad._array)
+        neurons = _mean_sizes(tensor.stored_grad.array)
         alive = np.sort(neurons[np.isfinite(neurons) & (neurons > 0)])
         if len(alive):
             # A stray, nearly dead neuron must not squeeze all the others into a corner.

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.graph import Node, history
-from ..core.tensor import Tensor
-from ..core.values import values_of
-from ..ops.op import Value
+from ..engine.graph import Node, history
+from ..engine.op import Value
+from ..engine.tensor import Tensor
+from ..explaining.names import names_of, printable
+from ..explaining.notation import SMALL, number, numbers
+from ..explaining.readings import gradients_of, tracked_node
+from ..walks.values import values_of
 from .canvas import literal, panel
 from .layout import Layout, Place
-from .names import names_of, printable
-from .notation import SMALL, number, numbers
-from .readings import gradients_of, tracked_node
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def graph(loss: Tensor, ax: "Axes | None" = None) -> "Figure":
 
     boxes: dict[Hashable, _Box] = {}
     sources: dict[Hashable, list[Hashable]] = {}
-    for node in sorted(shown, key=lambda node: -node.order):
+    for node in sorted(shown, key=lambda node: -node.created):
         colours = _STEP if node.op else _WEIGHT if node in tracked else _DATA
         lines = _lines(node, names.get(node), values.get(node), gradients.get(node))
         boxes[node] = _Box(lines, _RESULT if node is root else colours)
@@ -81,15 +81,15 @@ def _numbers(
 ) -> tuple[dict[Node, Value], dict[Node, Value], str]:
     """Values, gradients, and a note on any that are missing."""
     root = nodes[-1]
-    values = values_of(nodes) | {root: loss._array}
+    values = values_of(nodes) | {root: loss.array}
     if loss.numel() != 1:
         return values, {}, "The result is not a scalar, so there are no gradients to show."
     gradients = gradients_of(root, shown & tracked, tracked)
     if not isinstance(gradients, str):
         return values, gradients, ""
-    held = {node: x for node in shown if node.holder and (x := node.holder()) is not None}
-    values = {node: x._array for node, x in held.items() if not node.op} | values
-    stored = {node: x._grad._array for node, x in held.items() if x._grad is not None}
+    held = {node: x for node in shown if node.tensor_ref and (x := node.tensor_ref()) is not None}
+    values = {node: x.array for node, x in held.items() if not node.op} | values
+    stored = {node: x.stored_grad.array for node, x in held.items() if x.stored_grad is not None}
     return values, stored, f"Each grad shown is the tensor's stored .grad. {gradients}"
 
 

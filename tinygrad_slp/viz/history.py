@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.tensor import Tensor
-from ..ops.op import Value
+from ..engine.op import Value
+from ..engine.tensor import Tensor
 from .canvas import blank, literal, panel
 from .parameters import evenly, named_tensors
 
@@ -63,7 +63,7 @@ class History:
         low, high = (loss, loss) if is_new else (min(loss, row[_LOW]), max(loss, row[_HIGH]))
         row[_STEP], row[_LOSS], row[_LOW], row[_HIGH] = self._count, loss, low, high
         for tensor, elements, columns in self._followed.values():
-            row[columns] = tensor._array.flat[elements]
+            row[columns] = tensor.array.flat[elements]
         self._count, self._rows = self._count + 1, position + 1
 
     def _halve(self) -> None:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..engine.op import Value
 from ..nn import Linear, Module, Sequential
-from ..ops.op import Value
 from .canvas import literal, panel
 
 if TYPE_CHECKING:
@@ -56,10 +56,10 @@ def network(
     for x, (before, column) in enumerate(zip([columns[0], *columns], columns)):
         layer = column.layer
         if layer is not None:
-            weights += list(layer.weight._array[np.ix_(column.shown, before.shown)].flat)
+            weights += list(layer.weight.array[np.ix_(column.shown, before.shown)].flat)
             wires += [((x - 1, a), (x, b)) for b in column.heights for a in before.heights]
         has_bias = layer is not None and layer.bias is not None
-        biases += [layer.bias._array[i] if layer and has_bias else 0 for i in column.shown]
+        biases += [layer.bias.array[i] if layer and has_bias else 0 for i in column.shown]
         caption = literal("\n".join(column.caption))
         ax.text(x, -tallest / 2 - 0.2, caption, ha="center", va="top", size=9 * zoom)
         if column.size > _MOST_NEURONS:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tensor import Tensor
+from ..engine.op import Value
+from ..engine.tensor import Tensor
 from ..nn import Module
-from ..ops.op import Value
 
 
 def named_tensors(source: Any) -> dict[str, Tensor]:
@@ -24,7 +24,7 @@ def named_tensors(source: Any) -> dict[str, Tensor]:
                 f"Expected a model or its tensors, but found a {type(tensor).__name__}. "
                 "Pass a Module, a list such as [w, b], or a dict such as {'w': w}."
             )
-        name = str(name or (tensor._node and tensor._node.name) or f"parameter {number}")
+        name = str(name or (tensor.node and tensor.node.name) or f"parameter {number}")
         found[f"{name} ({number})" if name in found else name] = tensor
     return found
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...core.tensor import Tensor, apply, as_input
+from ...engine.tensor import Tensor, apply
 from ...ops import activations
 
 
 def maybe_in_place(function: Callable[[Tensor], Tensor], input: Any, inplace: bool) -> Tensor:
     """`inplace` saves nothing here, but a script may drop the result and rely on the write."""
     if inplace and isinstance(input, Tensor):
-        return input._become(function(input._before()))
-    return function(as_input(input))
+        return input.overwrite_with(function(input.before_write()))
+    return function(Tensor.of(input))
 
 
 def relu(input: Any, inplace: bool = False) -> Tensor:
@@ -32,14 +32,14 @@ def silu(input: Any, inplace: bool = False) -> Tensor:
 
 
 def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    x = as_input(input)
+    x = Tensor.of(input)
     scaled = x if beta == 1 else x * beta
     smooth = apply(activations.softplus, scaled)
     return (smooth if beta == 1 else smooth / beta).where(scaled <= threshold, x)
 
 
 def logsigmoid(input: Any) -> Tensor:
-    return -apply(activations.softplus, -as_input(input))
+    return -apply(activations.softplus, -Tensor.of(input))
 
 
 def _class_dim(x: Tensor, dim: int | None) -> int:
@@ -48,10 +48,10 @@ def _class_dim(x: Tensor, dim: int | None) -> int:
 
 
 def softmax(input: Any, dim: int | None = None) -> Tensor:
-    x = as_input(input)
+    x = Tensor.of(input)
     return x.softmax(_class_dim(x, dim))
 
 
 def log_softmax(input: Any, dim: int | None = None) -> Tensor:
-    x = as_input(input)
+    x = Tensor.of(input)
     return x.log_softmax(_class_dim(x, dim))

@@ -4,31 +4,31 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...core import dtypes, sampling
-from ...core.methods.shapes import sizes_from
-from ...core.tensor import Tensor, apply, as_input, wrap
-from ...core.writes import note_write
+from ...arrays import dtypes, sampling
+from ...checks.overwrites import note_write
+from ...engine.op import Value, quietly
+from ...engine.tensor import Tensor, apply
+from ...methods.shapes import sizes_from
 from ...ops import activations, losses, products
-from ...ops.op import Value, quietly
-from ...ops.recordable import as_array, in_range, number
+from ...tracing import as_array, as_float, labels_in_range
 from .activations import maybe_in_place
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
     try:  # The usual case, with no time spent on the others.
-        rows, matrix = input._array, weight._array
-        if rows.dtype is matrix.dtype and (rows.ndim, matrix.ndim, bias._array.ndim) == (2, 2, 1):
+        rows, matrix = input.array, weight.array
+        if rows.dtype is matrix.dtype and (rows.ndim, matrix.ndim, bias.array.ndim) == (2, 2, 1):
             return apply(products.linear, input, weight, bias)
     except (AttributeError, ValueError):
         pass
-    x, weight = as_input(input), as_input(weight)
+    x, weight = Tensor.of(input), Tensor.of(weight)
     if not x.ndim or not weight.ndim or x.shape[-1] != weight.shape[-1]:
         raise ValueError(
             f"linear got an input of shape {x.shape} for a weight of shape {weight.shape}. The "
             "input's last size must be the layer's in_features: reshape it to (rows, features), "
             "or change the layer."
         )
-    x = x._cast(weight.dtype) if weight.is_floating_point() else x
+    x = x.cast(weight.dtype) if weight.is_floating_point() else x
     if weight.ndim != 2 or getattr(bias, "ndim", None) != 1:
         return _affine(x @ weight.T, None, bias)
     if x.ndim == 2:
@@ -45,20 +45,20 @@ def check_probability(name: str, p: float) -> None:
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     check_probability("dropout's p", p)
     if not training or p == 0:
-        return as_input(input)
+        return Tensor.of(input)
 
     def drop(x: Tensor) -> Tensor:
-        dtype = dtypes.result_type([x._array, 1.0])
+        dtype = dtypes.result_type([x.array, 1.0])
         mask = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
-        mask = wrap(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
-        return x * (mask.named("dropout_mask") if x._requires_grad else mask)
+        mask = Tensor.holding(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+        return x * (mask.named("dropout_mask") if x.is_tracked else mask)
 
     return maybe_in_place(drop, input, inplace)
 
 
 def _like_first(input: Any, *weights: Any) -> Tensor:
-    x = as_input(input)
-    return next((x._cast(as_input(w).dtype) for w in weights if w is not None), x)
+    x = Tensor.of(input)
+    return next((x.cast(Tensor.of(w).dtype) for w in weights if w is not None), x)
 
 
 def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
@@ -68,7 +68,7 @@ def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
 
 def _track(x: Value, axis: Any, count: int, momentum: Any, mean: Value, variance: Value) -> None:
     centre, _, spread = activations.moments(x, axis)
-    rate = number(momentum._array) if isinstance(momentum, Tensor) else float(momentum)
+    rate = as_float(momentum.array) if isinstance(momentum, Tensor) else float(momentum)
     for running, latest in ((mean, centre), (variance, spread * (count / (count - 1)))):
         running += (latest[0] - running) * rate
         note_write(running)
@@ -86,14 +86,14 @@ def batch_norm(
 ) -> Tensor:
     x = _like_first(input, weight, running_mean)
     per_feature = [weight, bias, running_mean, running_var]
-    sizes = {len(getattr(values, "_array", values)) for values in per_feature if values is not None}
+    sizes = {len(getattr(values, "array", values)) for values in per_feature if values is not None}
     if x.ndim not in (2, 3) or sizes - {x.shape[1]}:
         raise ValueError(
             f"batch_norm got shape {x.shape}, but needs (rows, {min(sizes, default='features')}) "
             "or that and a length. Reshape the input, or change num_features."
         )
     if x.ndim == 3:
-        per_feature = [v if v is None else as_input(v).unsqueeze(1) for v in per_feature]
+        per_feature = [v if v is None else Tensor.of(v).unsqueeze(1) for v in per_feature]
     weight, bias, mean, variance = per_feature
     if not training:
         if mean is None or variance is None:
@@ -107,7 +107,7 @@ def batch_norm(
         )
     out = apply(activations.standardize, x, axis=axis, eps=float(eps))
     if mean is not None and variance is not None and count:
-        quietly().run(_track, x._array, axis, count, momentum, mean._array, variance._array)
+        quietly().run(_track, x.array, axis, count, momentum, mean.array, variance.array)
     return _affine(out, weight, bias)
 
 
@@ -126,14 +126,14 @@ def layer_norm(
 
 
 def integers(name: str, data: Any) -> Tensor:
-    labels = as_input(data)
-    if labels._array.dtype.kind not in "iu":
+    labels = Tensor.of(data)
+    if labels.array.dtype.kind not in "iu":
         raise TypeError(f"{name} needs integer labels, not {labels.dtype}. Use .long().")
-    return labels._cast(dtypes.int64)
+    return labels.cast(dtypes.int64)
 
 
 def check_range(name: str, labels: Value, count: int) -> None:
-    if not in_range(labels, count):
+    if not labels_in_range(labels, count):
         wrong = labels.min() if labels.min() < 0 else labels.max()
         raise IndexError(
             f"{name} got the label {wrong}, which is out of range for {count} classes. Number "
@@ -143,7 +143,7 @@ def check_range(name: str, labels: Value, count: int) -> None:
 
 def embedding(input: Any, weight: Tensor, padding_idx: int | None = None) -> Tensor:
     labels = integers("embedding", input)
-    check_range("embedding", labels._array, len(weight))
+    check_range("embedding", labels.array, len(weight))
     rows = weight[labels]
     if padding_idx is None:
         return rows
@@ -153,10 +153,10 @@ def embedding(input: Any, weight: Tensor, padding_idx: int | None = None) -> Ten
 def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
     labels = integers("one_hot", tensor)
     count = int(labels.max()) + 1 if num_classes == -1 else num_classes
-    check_range("one_hot", labels._array, count)
+    check_range("one_hot", labels.array, count)
     return apply(losses.one_hot, labels, n=count, dtype=dtypes.int64)
 
 
 def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
-    x = as_input(input)
+    x = Tensor.of(input)
     return x / x.norm(p, dim, True).clamp(min=eps)

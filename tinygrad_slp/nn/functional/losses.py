@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import dtypes, mistakes
-from ...core.tensor import Tensor, apply, as_input, wrap
+from ...arrays import dtypes
+from ...checks import mistakes
+from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
-from ...ops.recordable import as_array, holds, in_range
+from ...tracing import all_true, as_array, labels_in_range
 from .layers import check_probability, check_range, integers
 
 
@@ -23,15 +24,15 @@ def _reduced(each: Tensor, reduction: str) -> Tensor:
 
 
 def _floats(data: Any) -> Tensor:
-    x = data if isinstance(data, Tensor) else as_input(data)
-    return x if x._array.dtype.kind == "f" else x._cast(dtypes.get_default_dtype())
+    x = data if isinstance(data, Tensor) else Tensor.of(data)
+    return x if x.array.dtype.kind == "f" else x.cast(dtypes.get_default_dtype())
 
 
 def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
-    prediction, target = _floats(input), as_input(target)
-    ours, theirs = prediction._array, target._array
+    prediction, target = _floats(input), Tensor.of(target)
+    ours, theirs = prediction.array, target.array
     if theirs.dtype is not ours.dtype:
-        target = target._cast(ours.dtype)
+        target = target.cast(ours.dtype)
     if ours.shape != theirs.shape:
         shapes = (ours.shape, theirs.shape)
         got = f"{name} got a prediction of shape {shapes[0]} and a target of shape {shapes[1]}"
@@ -52,7 +53,7 @@ def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[
 
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
     prediction, target = _pair("mse_loss", input, target)
-    if weight is None and reduction == "mean" and prediction._array.shape == target._array.shape:
+    if weight is None and reduction == "mean" and prediction.array.shape == target.array.shape:
         return apply(losses.mse_loss, prediction, target)
     return _weighted((prediction - target).square(), weight, reduction)
 
@@ -89,7 +90,7 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
 
 
 def _factor(weight: Any, each: Tensor) -> Tensor:
-    factor = as_input(weight)._cast(each.dtype)
+    factor = Tensor.of(weight).cast(each.dtype)
     if np.broadcast_shapes(factor.shape, each.shape) != each.shape:
         raise ValueError(
             f"A weight of shape {factor.shape} would enlarge {each.shape}. Reshape it."
@@ -102,15 +103,15 @@ def binary_cross_entropy(
 ) -> Tensor:
     p, target = _pair("binary_cross_entropy", input, target, broadcasts=False)
     for values, fix in (
-        (p._array, "predictions. End the model with a Sigmoid, or use BCEWithLogitsLoss"),
-        (target._array, "targets. Use 0 and 1 as labels"),
+        (p.array, "predictions. End the model with a Sigmoid, or use BCEWithLogitsLoss"),
+        (target.array, "targets. Use 0 and 1 as labels"),
     ):
         # NaN passes, so that backward() can say where it came from.
-        if not holds(~((values < 0) | (values > 1))):
+        if not all_true(~((values < 0) | (values > 1))):
             raise ValueError(f"binary_cross_entropy needs values from 0 to 1 as {fix}.")
     each = apply(losses.bce, p, target)
-    if each._requires_grad:
-        mistakes.check_saturation(p._array, target._array)
+    if each.is_tracked:
+        mistakes.check_saturation(p.array, target.array)
     return _reduced(each if weight is None else each * _factor(weight, each), reduction)
 
 
@@ -125,15 +126,15 @@ def binary_cross_entropy_with_logits(
 
 
 def _class_axis(name: str, scores: Tensor) -> int:
-    if not scores._array.ndim:
+    if not scores.array.ndim:
         raise ValueError(f"{name} needs a score for each class, in shape (rows, classes).")
-    return min(scores._array.ndim - 1, 1)
+    return min(scores.array.ndim - 1, 1)
 
 
 def _labels(name: str, scores: Tensor, target: Any, axis: int) -> Tensor:
-    labels, shape = as_input(target), scores._array.shape
+    labels, shape = Tensor.of(target), scores.array.shape
     wanted = shape[:axis] + shape[axis + 1 :]
-    if labels._array.shape != wanted and (wanted, labels.shape) != ((), (1,)):
+    if labels.array.shape != wanted and (wanted, labels.shape) != ((), (1,)):
         raise ValueError(
             f"{name} got scores of shape {shape}, so it needs labels of shape {wanted}, not "
             f"{labels.shape}. Use target.reshape(-1) on a column, or argmax(1) on one-hot rows."
@@ -143,7 +144,7 @@ def _labels(name: str, scores: Tensor, target: Any, axis: int) -> Tensor:
 
 def _class_weights(weight: Any, scores: Tensor, axis: int) -> Tensor:
     """Shaped to broadcast along the class axis."""
-    weights, classes = as_input(weight)._cast(scores.dtype), scores.shape[axis]
+    weights, classes = Tensor.of(weight).cast(scores.dtype), scores.shape[axis]
     if weights.shape != (classes,):
         raise ValueError(f"weight needs shape ({classes},), one a class, not {weights.shape}.")
     return weights.reshape(classes, *[1] * (scores.ndim - axis - 1))
@@ -159,30 +160,30 @@ def _negative_log_likelihood(
     smoothing: float = 0.0,
 ) -> Tensor:
     axis = _class_axis(name, log_p)
-    classes, shape, ids = log_p.shape[axis], labels.shape, labels._array.ravel()
+    classes, shape, ids = log_p.shape[axis], labels.shape, labels.array.ravel()
     if log_p.ndim != 2:
         others = [i for i in range(log_p.ndim) if i != axis]
         log_p = log_p.permute(*others, axis).reshape(len(ids), classes)
     counted = None
-    if ignore_index >= 0 or not in_range(ids, classes):
+    if ignore_index >= 0 or not labels_in_range(ids, classes):
         counted = ids != ignore_index
         ids = ids * counted
         check_range(name, ids, classes)
     # How much each row counts. These are no part of the graph, so they are plain arrays.
     shares = None if counted is None else counted.astype(log_p.dtype)
-    each = apply(losses.pick, log_p, wrap(ids))
+    each = apply(losses.pick, log_p, Tensor.holding(ids))
     if weight is not None:
         weights = _class_weights(weight, log_p, 1).detach()
-        own = weights._array.take(ids)
-        each, log_p = each * wrap(own), log_p * weights if smoothing else log_p
+        own = weights.array.take(ids)
+        each, log_p = each * Tensor.holding(own), log_p * weights if smoothing else log_p
         shares = own if shares is None else own * shares
     if smoothing:
         each = each * (1 - smoothing) + log_p.mean(1) * smoothing
     if counted is not None:
-        each = apply(selection.masked, each, wrap(counted))
+        each = apply(selection.masked, each, Tensor.holding(counted))
     if reduction == "mean":
         return each.sum() / (
-            -len(ids) if shares is None else wrap(as_array(-np.add.reduce(shares)))
+            -len(ids) if shares is None else Tensor.holding(as_array(-np.add.reduce(shares)))
         )
     return _reduced(-each.reshape(shape), reduction)
 
@@ -210,13 +211,13 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """`input` holds logits; `target` holds class numbers, or probabilities in the same shape."""
-    logits, target, name = _floats(input), as_input(target), "cross_entropy"
-    shape, labels = logits._array.shape, target._array
+    logits, target, name = _floats(input), Tensor.of(target), "cross_entropy"
+    shape, labels = logits.array.shape, target.array
     axis = 1 if len(shape) > 1 else _class_axis(name, logits)
-    mistakes.check_logits(logits._node, axis)
+    mistakes.check_logits(logits.node, axis)
     is_plain = weight is None and reduction == "mean" and not label_smoothing and ignore_index < 0
     is_table = labels.dtype is dtypes.int64 and len(shape) == 2 and labels.shape == shape[:1]
-    if is_plain and is_table and shape[1] > 1 and in_range(labels, shape[1]):
+    if is_plain and is_table and shape[1] > 1 and labels_in_range(labels, shape[1]):
         return apply(losses.cross_entropy, logits, target)
     if shape[axis] == 1 and math.prod(shape) > 1:
         raise ValueError(
@@ -225,7 +226,7 @@ def cross_entropy(
         )
     check_probability("label_smoothing", label_smoothing)
     if labels.shape == shape and (labels.dtype.kind == "f" or shape != (1,)):
-        shares = target._cast(logits.dtype)
+        shares = target.cast(logits.dtype)
         if label_smoothing:
             shares = shares * (1 - label_smoothing) + label_smoothing / shape[axis]
         if weight is not None:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core import dtypes
-from ...core.creation import as_tensor
-from ...core.functions import stack
-from ...core.sampling import Generator, sample
-from ...core.tensor import Tensor, apply
-from ...core.unsupported import checked_methods
+from ...arrays import dtypes
+from ...arrays.sampling import Generator, sample
+from ...compat.unsupported import pytorch_methods
+from ...engine.op import Value
+from ...engine.tensor import Tensor, apply
+from ...functions.creation import as_tensor
+from ...functions.operations import stack
 from ...ops.indexing import index
-from ...ops.op import Value
 from .dataset import Subset, TensorDataset
 
 
@@ -32,11 +32,11 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Tensor):
         if any(not isinstance(item, Tensor) or item.requires_grad for item in batch):
             return stack(batch)
-        batch = [item._array for item in batch]
+        batch = [item.array for item in batch]
     return as_tensor(list(batch), dtypes.float64 if isinstance(first, float) else None)
 
 
-@checked_methods
+@pytorch_methods
 class DataLoader:
     """Yields batches. It always works in this process, whatever `num_workers` says."""
 

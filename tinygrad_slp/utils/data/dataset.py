@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
-from ...core.creation import tensor
-from ...core.sampling import Generator, sample
-from ...core.tensor import Tensor
-from ...core.unsupported import checked, checked_methods
+from ...arrays.sampling import Generator, sample
+from ...compat.unsupported import pytorch_keywords, pytorch_methods
+from ...engine.tensor import Tensor
+from ...functions.creation import tensor
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ class Dataset(Generic[T]):
         raise NotImplementedError(f"{type(self).__name__} has no __getitem__ method. Write one.")
 
 
-@checked_methods
+@pytorch_methods
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Item i is row i of each tensor. Arrays, lists and data frames are copied into tensors."""
 
@@ -37,7 +37,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         return tuple(x[index] for x in self.tensors)
 
 
-@checked_methods
+@pytorch_methods
 class Subset(Dataset[Any]):
     """The items of a data set at some positions."""
 
@@ -53,7 +53,7 @@ class Subset(Dataset[Any]):
         return self.dataset[self.indices[index]]
 
 
-@checked
+@pytorch_keywords
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...core.sampling import Generator, sample
-from ...core.unsupported import checked_methods
+from ...arrays.sampling import Generator, sample
+from ...compat.unsupported import pytorch_methods
 
 
-@checked_methods
+@pytorch_methods
 class SubsetRandomSampler:
     """The given positions, in a new order on each pass."""
 

@@ -1,0 +1,50 @@
+"""The README and docs stay true: their code prints what they show, and their links work."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+import tinygrad_slp as tg
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n?```text\n(.*?)```)?", re.DOTALL)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@each_page
+def test_the_code_prints_what_the_page_shows(page, tmp_path):
+    examples = list(EXAMPLE.finditer(page.read_text("utf-8")))
+    script = tmp_path / "page.py"
+    script.write_text("".join(f"{x[1]}print(end='¦')\n" for x in examples), "utf-8")
+    command = [sys.executable, "-X", "utf8", "-W", "error::UserWarning", script]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.split("¦")[:-1] == [example[2] or "" for example in examples]
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [heading.replace(" ", "-") for heading in headings]
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = set(re.findall(r"`(?:\w+\.)*(\w+)`", (ROOT / "docs/api.md").read_text("utf-8")))
+    owners = [tg, tg.Tensor, tg.nn, tg.nn.Module, tg.nn.functional, tg.optim, tg.utils.data, tg.viz]
+    public = {
+        name
+        for owner in [*owners, tg.autograd]
+        for name in dir(owner)
+        if not name.startswith("_") and not isinstance(getattr(owner, name), ModuleType)
+    }
+    assert public - listed == set()

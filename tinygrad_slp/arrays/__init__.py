@@ -1,0 +1,1 @@
+"""Arrays before they are tensors: their dtypes, users' data, and random draws."""

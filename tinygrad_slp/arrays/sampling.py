@@ -1,0 +1,79 @@
+"""Random generators, and the arrays that they draw."""
+
+import functools
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from ..compat.unsupported import check_device, pytorch_methods
+from ..engine.op import Shape, Value
+from ..tracing import as_array, draw_random, plain_only
+from . import dtypes
+
+
+@pytorch_methods
+class Generator:
+    """A stream of random numbers, on NumPy's PCG64."""
+
+    def __init__(self, device: Any = None) -> None:
+        check_device(device)
+        self._numpy = np.random.default_rng()
+        self.manual_seed(int.from_bytes(os.urandom(7)))
+
+    def manual_seed(self, seed: int) -> Self:
+        plain_only("it seeds a generator")
+        self._seed = int(seed)
+        # In place, so that compiled steps which hold this generator follow.
+        self._numpy.bit_generator.state = np.random.PCG64(self._seed % 2**64).state
+        return self
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def get_state(self) -> Value:
+        """The state, as bytes in an array."""
+        plain_only("it reads a generator's state")
+        state = self._numpy.bit_generator.state
+        words = (*state["state"].values(), state["has_uint32"], state["uinteger"])
+        return np.array([list(word.to_bytes(16)) for word in words], np.uint8).reshape(-1)
+
+    def set_state(self, new_state: Any) -> Self:
+        plain_only("it sets a generator's state")
+        data = np.asarray(new_state)
+        if data.shape != (64,) or data.dtype != np.uint8:
+            raise ValueError("That is no generator state. Pass what get_rng_state() returned.")
+        state, inc, has_uint32, uinteger = (int.from_bytes(bytes(x)) for x in data.reshape(4, 16))
+        self._numpy.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": state, "inc": inc},
+            "has_uint32": has_uint32,
+            "uinteger": uinteger,
+        }
+        return self
+
+
+@functools.cache
+def default_generator() -> Generator:
+    """Made on first use, as numpy.random is slow to import."""
+    return Generator()
+
+
+def sample(generator: Generator | None, method: str, *args: Any) -> Value:
+    return draw_random((generator or default_generator())._numpy, method, *args)
+
+
+def _floats(method: str, shape: Shape, dtype: dtypes.DType, generator: Generator | None) -> Value:
+    if dtype.kind != "f":
+        raise TypeError(f"Random floats do not fit in {dtype}. Use a float dtype, or randint.")
+    if dtype == dtypes.float16:
+        drawn = sample(generator, method, shape, dtypes.float32)
+        # Rounding must not carry a uniform number up to 1.
+        return as_array(np.floor(drawn * 2048) / 2048 if method == "random" else drawn).astype(
+            dtype
+        )
+    return sample(generator, method, shape, dtype)
+
+
+uniform = functools.partial(_floats, "random")
+normal = functools.partial(_floats, "standard_normal")

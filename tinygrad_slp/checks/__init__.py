@@ -1,0 +1,1 @@
+"""What notices a program going wrong. No check changes a result."""

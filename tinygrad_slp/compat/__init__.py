@@ -1,0 +1,1 @@
+"""What lets a PyTorch script run: its keywords and devices, and errors for what is left out."""

@@ -1,0 +1,1 @@
+"""Turning a program's loops into machine code."""

@@ -1,0 +1,115 @@
+"""A recorded step: a straight line of instructions that read and write views of buffers."""
+
+import math
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ...engine.op import Shape, Value
+
+
+class Refusal(BaseException):
+    """The step cannot be replayed. Not an Exception, so that nothing on the way swallows it."""
+
+    def __init__(self, reason: str, just_now: bool = False) -> None:
+        self.reason = reason
+        self.just_now = just_now  # The next call may be different.
+        self.place: tuple[str, int] | None = None
+
+
+def address(array: Value) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+class Buffer:
+    """A block of memory. `state` is the user's own; an `input` is filled before each replay."""
+
+    def __init__(self, memory: Value, role: Literal["temporary", "constant", "state", "input"]):
+        self.memory = memory
+        self.role = role
+
+    def whole(self) -> "View":
+        return View(self, 0, self.memory.shape, self.memory.strides, self.memory.dtype)
+
+
+class View(NamedTuple):
+    buffer: Buffer
+    offset: int  # In bytes, as are the strides.
+    shape: Shape
+    strides: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_contiguous(self) -> bool:
+        packed = contiguous_strides(self.shape, self.dtype.itemsize)
+        return all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, packed))
+
+    def broadcast_to(self, shape: Shape) -> "View":
+        strides = tuple(0 if n == 1 else stride for n, stride in zip(self.shape, self.strides))
+        return self._replace(shape=shape, strides=((0,) * len(shape) + strides)[len(strides) :])
+
+    def array(self) -> Value:
+        """A NumPy array on this view's present memory."""
+        interface = {
+            "data": (address(self.buffer.memory) + self.offset, False),
+            "shape": self.shape,
+            "strides": self.strides,
+            "typestr": self.dtype.str,
+            "version": 3,
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface, keep=self.buffer.memory))
+
+
+def contiguous_strides(shape: Shape, itemsize: int) -> tuple[int, ...]:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def whole(memory: Value, role: Any) -> View:
+    """A view of a new buffer."""
+    return Buffer(memory, role).whole()
+
+
+class Instruction(NamedTuple):
+    """
+    map     out = function(*inputs), element by element, on inputs cast to the dtypes in `detail`
+    reduce  out = function.reduce(input) over the axes in `detail`
+    dot     out = the product of two vectors or matrices
+    take    out = the rows of inputs[0] that inputs[1] names
+    call    out = function(*inputs): anything else that NumPy does
+    draw    out = function(): random numbers from the generator in `detail`
+    update  function(*inputs) changes inputs[0], which is also `out`
+    check   the replay fails unless function(*inputs) is true
+    """
+
+    kind: Literal["map", "reduce", "dot", "take", "call", "draw", "update", "check"]
+    function: Any
+    inputs: tuple[View, ...]
+    out: View | None
+    detail: Any = None
+
+    @property
+    def views(self) -> Iterator[View]:
+        yield from self.inputs
+        if self.out:
+            yield self.out
+
+    @property
+    def can_fail(self) -> bool:
+        """A check can, and so can whatever is given an index, which may be out of range."""
+        takes_indices = any(view.dtype.kind in "iu" for view in self.inputs)
+        return self.kind == "check" or (self.kind in ("take", "call", "update") and takes_indices)
+
+    @property
+    def name(self) -> str:
+        name = getattr(self.function, "__name__", self.kind)
+        return f"{name}.reduce" if self.kind == "reduce" else name
+
+
+def copying(source: View, out: View) -> Instruction:
+    return Instruction("map", np.copyto, (source,), out, (out.dtype,))

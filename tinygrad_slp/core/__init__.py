@@ -1,1 +1,0 @@
-"""The graph, the backward walk and the tensor that users hold."""

@@ -1,0 +1,1 @@
+"""The whole of backpropagation: ops, tensors, their graph, and the backward pass."""

@@ -1,0 +1,1 @@
+"""Writing a gradient out as formulas, from the ops' own rules."""

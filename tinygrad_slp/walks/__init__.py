@@ -1,0 +1,1 @@
+"""Other ways through a graph than the usual backward pass."""
