@@ -1,14 +1,12 @@
-import importlib.util
-import sys
-
 import pytest
 
+from tinygrad_slp.compiler import step
 
-@pytest.fixture(autouse=True, params=["numpy", "numba"])
+
+@pytest.fixture(autouse=True, params=["numpy", "llvm"])
 def backend(request, monkeypatch):
-    """Every test here runs without Numba, and again with it where it is installed."""
-    if request.param == "numpy":
-        monkeypatch.setitem(sys.modules, "numba", None)
-    elif not importlib.util.find_spec("numba"):
-        pytest.skip("Numba is not installed")
+    """Every test here runs with each back end pinned, or it could pass by running plainly."""
+    if request.param == "llvm":
+        pytest.importorskip("llvmlite")
+    monkeypatch.setattr(step, "DEFAULT_BACKEND", request.param)
     return request.param

@@ -78,7 +78,7 @@ def replayed_like_plain(function, *arrays):
 
 @pytest.mark.parametrize("name", CASES)
 def test_every_rule_is_recorded_at_first_and_second_order(name, backend):
-    @settings(max_examples=max(settings().max_examples // (12 if backend == "numba" else 3), 1))
+    @settings(max_examples=max(settings().max_examples // (12 if backend == "llvm" else 3), 1))
     @given(CASES[name])
     def check(case):
         function, arrays = case
@@ -89,7 +89,8 @@ def test_every_rule_is_recorded_at_first_and_second_order(name, backend):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
-                "tinygrad_slp.compiler.capture.twins.is_trusted", lambda x: x is run or x is function
+                "tinygrad_slp.compiler.capture.twins.is_trusted",
+                lambda x: x is run or x is function,
             )
             try:
                 compiled, plain = replayed_like_plain(gradients, *arrays)

@@ -609,7 +609,7 @@ class Interleaved(RuleBasedStateMachine):
 
 
 def test_changes_interleaved_with_steps(backend):
-    examples = settings().max_examples // (5 if backend == "numba" else 1)
+    examples = settings().max_examples // (5 if backend == "llvm" else 1)
     with warnings.catch_warnings():
         run_state_machine_as_test(
             Interleaved, settings=settings(max_examples=examples, stateful_step_count=14)

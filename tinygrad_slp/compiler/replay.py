@@ -173,6 +173,6 @@ def recording(trace: Trace, kernels: Any) -> Replay:
     shapes = ", ".join(f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs) or "no inputs"
     summary = (
         f"compiled for {shapes}: {len(program)} array operations as {len(stages) - len(calls)} "
-        f"Numba loops and {len(calls)} NumPy calls, behind {len(guards)} guards"
+        f"machine-code loops and {len(calls)} NumPy calls, behind {len(guards)} guards"
     )
     return _recording(guards, source, f"{summary}\n\n{source}")

@@ -2,10 +2,9 @@
 
 import functools
 import importlib
-import importlib.util
 import warnings
 from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from ..checks.warning import users_frame
 from ..compat.unsupported import pytorch_keywords
@@ -16,6 +15,9 @@ from .replay import MISS, Replay, plain_recording, recording
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
+
+Backend = Literal["auto", "numpy", "llvm"]
+DEFAULT_BACKEND: Backend = "auto"
 
 MOST_RECORDINGS = 16
 # Recording is slow, so a step whose guards never hold gets only so many attempts,
@@ -44,17 +46,16 @@ class Report(str):
 
 
 def _kernels() -> Any:
-    """The stage that needs Numba, if that is installed."""
-    return (
-        importlib.import_module(".llvm.kernels", __package__)
-        if importlib.util.find_spec("numba")
-        else None
-    )
+    """The stage that needs llvmlite, if that can be loaded."""
+    try:
+        return importlib.import_module(".llvm.kernels", __package__)
+    except Exception:
+        return None
 
 
 class CompiledFunction:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
+        self.function, self.backend = function, backend
         self.name = getattr(function, "__name__", type(function).__name__)
         self.kept: list[Replay] = []  # The most recently used comes first.
         self.latest: Callable[..., Any] = lambda args, kwargs: MISS
@@ -111,7 +112,7 @@ class CompiledFunction:
 
     def _record(self, args: Any, kwargs: Any, plain_call_worked: bool) -> Replay | None:
         """None if what stood in the way may pass."""
-        kernels = _kernels()
+        kernels = None if self.backend == "numpy" else _kernels()
         attempt = self._trace(args, kwargs, kernels is not None)
         if not attempt.refusal:
             try:
@@ -119,6 +120,11 @@ class CompiledFunction:
                 return recording(attempt, kernels)
             except Refusal as refusal:
                 attempt.stop(refusal)
+            except Exception:
+                if not kernels:
+                    raise
+                self.backend = "numpy"
+                return self._record(args, kwargs, plain_call_worked)
         assert attempt.refusal
         if attempt.refusal.just_now or (attempt.doubted and not plain_call_worked):
             self._setback = attempt.refusal
@@ -147,18 +153,27 @@ class CompiledFunction:
         return Report("\n\n".join(parts) or self._why_plain(self._setback))
 
 
+@overload
+def compile(function: Callable[P, R_co], *, backend: Backend = ...) -> Compiled[P, R_co]: ...
+@overload
+def compile(*, backend: Backend = ...) -> Callable[[Callable[P, R_co]], Compiled[P, R_co]]: ...
 @pytorch_keywords
-def compile(function: Callable[P, R_co]) -> Compiled[P, R_co]:
+def compile(function: Any = None, *, backend: Any = None) -> Any:
     """Make a training step or an inference function faster, with the same results and effects.
 
     Where a replay cannot be shown to be right, the plain call runs, with one `CompileWarning`.
     """
+    backend = DEFAULT_BACKEND if backend is None else backend
+    if backend not in ("auto", "numpy", "llvm"):
+        raise ValueError(f'backend must be "auto", "numpy" or "llvm", not {backend!r}.')
+    if function is None:
+        return functools.partial(compile, backend=backend)
     if isinstance(function, Module) or not callable(function):
         raise TypeError(
             f"compile takes a function, not a {type(function).__name__}. Put the whole step, from "
             "zero_grad() to step(), in one; or for inference, use compile(model.forward)."
         )
-    recordings = CompiledFunction(function)
+    recordings = CompiledFunction(function, backend)
 
     @functools.wraps(function)
     def step(*args: Any, **kwargs: Any) -> Any:

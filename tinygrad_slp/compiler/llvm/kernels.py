@@ -1,23 +1,17 @@
-"""Having Numba compile a recording's loops into one function.
-
-The loops are handed over as an intrinsic, already in vector form: left to find that form from
-Python source, Numba takes several seconds over a small network and misses it for the products.
-"""
+"""Compiling a recording's loops into one function of machine code."""
 
 import functools
 import math
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 
 from ...engine.op import Value
 from ..program.fusion import Loop
 from ..program.instructions import Buffer, Instruction, View, address, contiguous_strides
 from ..program.passes import aligned
-from . import lanes
+from . import lanes, machine
 from .loops import REGISTER_BYTES, Body
 
 # Beyond these sizes NumPy is faster: it has vector forms of log and sin, pairwise sums,
@@ -151,8 +145,7 @@ def build(runs: list[list[Loop]]) -> tuple[Any, list[Table]]:
         entries = np.array([number, *(0 if x is None else address(x) for x in memories)], np.uint64)
         plans.append(tuple(plan))
         tables.append(Table(address(entries), (entries, memories)))
-    entry, kernel = _compiled(tuple(plans))
-    return entry, [table._replace(keeps=(table.keeps, kernel)) for table in tables]
+    return machine.load(_compiled(tuple(plans))), tables
 
 
 @functools.lru_cache(maxsize=256)
@@ -171,8 +164,7 @@ def _compiled(plans: tuple[tuple[tuple[Any, int], ...], ...]) -> Any:
         body.builder.ret(lanes.BIT(0))
         return function
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        table = builder.inttoptr(arguments[0], table_type)
+    def generate(builder: Any, table: Any) -> Any:
         calls = dict.fromkeys(call for plan in plans for call, _ in plan)
         functions = {call: loop_function(builder.module, call) for call in calls}
         done = builder.append_basic_block()
@@ -197,10 +189,8 @@ def _compiled(plans: tuple[tuple[tuple[Any, int], ...], ...]) -> Any:
             result.add_incoming(lanes.BIT(value), block)
         return result
 
-    signature = numba.boolean(numba.uintp)
-    run_loops = intrinsic(lambda context, table: (signature, generate))
-    kernel = numba.njit(signature, _nrt=False, no_cfunc_wrapper=True)(
-        lambda table: run_loops(table)
-    )
-    # Straight to the machine code, past the dispatch on argument types.
-    return kernel.get_overload(signature.args), kernel
+    module = ir.Module()
+    entry = ir.Function(module, ir.FunctionType(ir.IntType(8), [table_type]), machine.ENTRY)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    builder.ret(builder.zext(generate(builder, entry.args[0]), ir.IntType(8)))
+    return machine.object_code(str(module))

@@ -1,4 +1,4 @@
-"""Arithmetic on several elements at once, written as the LLVM instructions that Numba compiles.
+"""Arithmetic on several elements at once, written as LLVM instructions.
 
 Each function here does what the NumPy function of the same name does, NaN included.
 """
