@@ -69,8 +69,13 @@ def all_finite(arrays: Iterable[Value]) -> Any:
 
 
 def as_float(scalar: Value) -> Value:
-    """A 0-d array as a Python float, which is quick and never widens float32."""
+    """`float(scalar)` of a 0-d array or a setting, whose value may differ in each replay."""
     return active.recorder.as_float(scalar) if active.recorder else float(scalar)
+
+
+def as_operand(number: float, dtype: np.dtype[Any]) -> Value:
+    """A number as a 0-d array, which NumPy takes faster. Unlike `constant`, it may change."""
+    return number if active.recorder else np.array(number, dtype)
 
 
 def learning_rate(group: Mapping[str, Any]) -> Value:

@@ -233,7 +233,9 @@ class Recorder:
     def squares_are_finite(self, vectors: list[Value]) -> bool:
         return self.all_true(functools.reduce(np.add, [np.dot(x, x) for x in vectors]) < math.inf)
 
-    def as_float(self, scalar: TracedArray) -> Value:
+    def as_float(self, scalar: Value) -> Value:
+        if not isinstance(scalar, TracedArray):
+            return float(scalar)
         return self.copied(scalar, scalar.value.astype(float), weak=True)
 
     def draw_random(self, generator: Any, method: str, *args: Any) -> Value:
