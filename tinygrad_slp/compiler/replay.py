@@ -70,7 +70,7 @@ class _Writer:
             return f"{function}({listed}, {'out=' * by_name}{out})"
         if step.kind == "reduce":
             keepdims = len(step.out.shape) == len(step.inputs[0].shape)
-            return f"{function}.reduce({listed}, {step.detail}, None, {out}, {keepdims})"
+            return f"{function}.reduce({listed}, {step.axes}, None, {out}, {keepdims})"
         if step.kind == "dot" and step.out.size > _LARGEST_DOT:
             return f"{self.function(np.matmul)}({listed}, {out})"
         if step.kind == "dot":
@@ -149,7 +149,7 @@ def recording(trace: Trace, kernels: Any) -> Replay:
     writer = _Writer(guards)
     body = writer.program(stages, kernels)
     undo = [f"{writer.array(view)}[...] = {writer.array(old)}" for view, old in backups.items()]
-    draws = [step.detail for step in passes.before_last_failure(program) if step.kind == "draw"]
+    draws = [step.generator for step in passes.before_last_failure(program) if step.generator]
     before = list(effects.before)
     for number, generator in enumerate(dict.fromkeys(draws)):
         before.append(f"s{number} = {guards.name(generator.bit_generator)}.state")

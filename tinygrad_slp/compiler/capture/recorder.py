@@ -141,7 +141,7 @@ class Recorder:
             range(x.ndim) if axis is None else axis, x.ndim
         )
         result = self._result(ufunc.reduce(x.value, axes, keepdims=keepdims))
-        self._emit(Instruction("reduce", ufunc, (x.place,), result.place, axes))
+        self._emit(Instruction("reduce", ufunc, (x.place,), result.place, axes=axes))
         return result
 
     def dot(self, a: Any, b: Any) -> Value:
@@ -242,7 +242,7 @@ class Recorder:
         generator = getattr(generator, "_real", generator)
         result = self._result(getattr(np.random.default_rng(0), method)(*args))
         function = functools.partial(getattr(generator, method), *args)
-        self._emit(Instruction("draw", function, (), result.place, generator))
+        self._emit(Instruction("draw", function, (), result.place, generator=generator))
         return result
 
     def flush_tiny(self, arrays: Iterable[TracedArray], floor: float, due: TracedArray) -> None:

@@ -30,14 +30,14 @@ def supports(step: Instruction) -> bool:
     first, last = views[0], views[-1]
     if step.kind == "map":
         casts = [
-            *zip((view.dtype for view in step.inputs), step.detail),
-            (step.detail[-1], last.dtype),
+            *zip((view.dtype for view in step.inputs), step.dtypes),
+            (step.dtypes[-1], last.dtype),
         ]
         if any(a.kind == "f" and b.kind in "iu" for a, b in casts):  # Undefined for NaN in LLVM.
             return False
-        if any(dtype.char not in "?bBhilqfd" for dtype in step.detail):
+        if any(dtype.char not in "?bBhilqfd" for dtype in step.dtypes):
             return False
-        if step.detail[-1].kind != "f":
+        if step.dtypes[-1].kind != "f":
             return step.function in lanes.FOR_ALL
         is_few = step.function not in lanes.FOR_FEW_FLOATS or last.size <= _FEW_ELEMENTS
         return step.function in lanes.FUNCTIONS and is_few
@@ -109,9 +109,9 @@ def _calls(loop: Loop) -> list[tuple[Any, ...]]:
         return _product_calls(*step.views)
     if loop.kind == "reduce":
         source, out = step.views
-        for axis in sorted(step.detail) if len(out.shape) < len(source.shape) else ():
+        for axis in sorted(step.axes) if len(out.shape) < len(source.shape) else ():
             out = _with_axis(out, axis)
-        return [("reduce", step.function, (source,), out.broadcast_to(source.shape), step.detail)]
+        return [("reduce", step.function, (source,), out.broadcast_to(source.shape), step.axes)]
     return [(loop.kind, *step.views)]
 
 

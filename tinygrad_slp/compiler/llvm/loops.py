@@ -167,7 +167,7 @@ class Body:
                     if view not in values:
                         values[view] = self.load(merged[view], position, width)
                 operands = [
-                    values[view].cast(dtype) for view, dtype in zip(step.inputs, step.detail)
+                    values[view].cast(dtype) for view, dtype in zip(step.inputs, step.dtypes)
                 ]
                 assert step.out
                 values[step.out] = FUNCTIONS[step.function](*operands).cast(step.out.dtype)

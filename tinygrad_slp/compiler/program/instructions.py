@@ -77,12 +77,12 @@ def whole(memory: Value, role: Any) -> View:
 
 class Instruction(NamedTuple):
     """
-    map     out = function(*inputs), element by element, on inputs cast to the dtypes in `detail`
-    reduce  out = function.reduce(input) over the axes in `detail`
+    map     out = function(*inputs), element by element, on inputs cast to `dtypes`
+    reduce  out = function.reduce(input) over `axes`
     dot     out = the product of two vectors or matrices
     take    out = the rows of inputs[0] that inputs[1] names
     call    out = function(*inputs): anything else that NumPy does
-    draw    out = function(): random numbers from the generator in `detail`
+    draw    out = function(): random numbers from `generator`
     update  function(*inputs) changes inputs[0], which is also `out`
     check   the replay fails unless function(*inputs) is true
     """
@@ -91,7 +91,9 @@ class Instruction(NamedTuple):
     function: Any
     inputs: tuple[View, ...]
     out: View | None
-    detail: Any = None
+    dtypes: tuple[np.dtype[Any], ...] = ()
+    axes: tuple[int, ...] = ()
+    generator: np.random.Generator | None = None
 
     @property
     def views(self) -> Iterator[View]:
