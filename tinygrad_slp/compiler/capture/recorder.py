@@ -40,6 +40,7 @@ class Recorder:
         self.program: list[Instruction] = []
         self.doubted = False  # Some check on values came out false.
         self.state: dict[int, TracedArray] = {}
+        self._state_views: dict[int, TracedArray] = {}
         self._constants: dict[Any, View] = {}
 
     def refuse(self, reason: str, just_now: bool = False) -> NoReturn:
@@ -58,7 +59,9 @@ class Recorder:
         if id(memory) not in self.state:
             self.state[id(memory)] = TracedArray(self, memory, Buffer(memory, "state"))
         root = self.state[id(memory)]
-        return root if array is memory else root.viewed_as(array)
+        if array is not memory and id(array) not in self._state_views:
+            self._state_views[id(array)] = root.viewed_as(array)
+        return root if array is memory else self._state_views[id(array)]
 
     def on_input(self, example: Value, weak: bool = False) -> TracedArray:
         memory = np.array(example, order="C")
