@@ -1,12 +1,23 @@
 """The mathematics, one file a family. Knows NumPy and nothing else."""
 
-from . import activations, elementwise, indexing, losses, products, reductions, selection, shapes
+from . import (
+    activations,
+    elementwise,
+    indexing,
+    losses,
+    normalization,
+    products,
+    reductions,
+    selection,
+    shapes,
+)
 
 __all__ = [
     "activations",
     "elementwise",
     "indexing",
     "losses",
+    "normalization",
     "products",
     "reductions",
     "selection",

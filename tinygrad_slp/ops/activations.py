@@ -1,11 +1,9 @@
 """The nonlinearities between layers."""
 
-from typing import Any
-
 import numpy as np
 
 from ..engine.op import Op, Value, constant
-from .reductions import mean, peak, total
+from .reductions import peak, total
 from .selection import clamp_max, masked
 
 
@@ -102,29 +100,3 @@ def _logsumexp(x: Value, axis: tuple[int, ...]) -> Value:
 logsumexp = Op(
     "logsumexp", _logsumexp, lambda g, out, x, axis: g * np.exp(x - out), reads=["out x"]
 )
-
-
-def moments(x: Value, axis: tuple[int, ...]) -> tuple[Value, Value, Value]:
-    """The mean, the distances from it, and the variance."""
-    centre = mean(x, axis=axis, keepdims=True)
-    centred = x - centre
-    return centre, centred, mean(centred * centred, axis=axis, keepdims=True)
-
-
-def _standardize(x: Value, axis: tuple[int, ...], eps: float) -> tuple[Value, ...]:
-    _, centred, variance = moments(x, axis)
-    scale = 1 / np.sqrt(variance + eps)
-    return centred * scale, centred, scale
-
-
-def _standardize_rule(
-    g: Value, out: Value, x: Value, centred: Value = None, scale: Value = None, **options: Any
-) -> Value:
-    if centred is None:
-        _, centred, scale = _standardize(x, **options)
-    slope = mean(g * centred, axis=options["axis"], keepdims=True) * (scale * scale)
-    return (g - mean(g, axis=options["axis"], keepdims=True) - centred * slope) * scale
-
-
-# Zero mean and unit variance: the heart of batch and layer normalization.
-standardize = Op("standardize", _standardize, _standardize_rule, reads=["x"])

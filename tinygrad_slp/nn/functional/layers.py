@@ -9,7 +9,7 @@ from ...checks.overwrites import note_write
 from ...engine.op import Value, quietly
 from ...engine.tensor import Tensor, apply
 from ...methods.shapes import sizes_from
-from ...ops import activations, losses, products
+from ...ops import losses, normalization, products
 from ...tracing import as_array, as_float, labels_in_range
 from .activations import maybe_in_place
 
@@ -67,7 +67,7 @@ def _affine(x: Tensor, weight: Any, bias: Any) -> Tensor:
 
 
 def _track(x: Value, axis: Any, count: int, momentum: Any, mean: Value, variance: Value) -> None:
-    centre, _, spread = activations.moments(x, axis)
+    centre, _, spread = normalization.moments(x, axis)
     rate = as_float(momentum.array) if isinstance(momentum, Tensor) else float(momentum)
     for running, latest in ((mean, centre), (variance, spread * (count / (count - 1)))):
         running += (latest[0] - running) * rate
@@ -105,7 +105,7 @@ def batch_norm(
             "batch_norm cannot train on a batch of one row. Call model.eval() to predict, or give "
             "the DataLoader drop_last=True."
         )
-    out = apply(activations.standardize, x, axis=axis, eps=float(eps))
+    out = apply(normalization.standardize, x, axis=axis, eps=float(eps))
     if mean is not None and variance is not None and count:
         quietly().run(_track, x.array, axis, count, momentum, mean.array, variance.array)
     return _affine(out, weight, bias)
@@ -122,7 +122,7 @@ def layer_norm(
     if x.shape[-len(shape) :] != shape:
         raise ValueError(f"layer_norm got shape {x.shape}, which must end in {shape}. Reshape it.")
     axis = tuple(range(x.ndim - len(shape), x.ndim))
-    return _affine(apply(activations.standardize, x, axis=axis, eps=float(eps)), weight, bias)
+    return _affine(apply(normalization.standardize, x, axis=axis, eps=float(eps)), weight, bias)
 
 
 def integers(name: str, data: Any) -> Tensor:
