@@ -1,33 +1,39 @@
-"""Optimizers that scale each element's step by the recent size of its gradient.
+"""Optimizers that scale each element's step by the past sizes of its gradient.
 
 They work in place on one scratch array: on a large layer, temporaries would double the time.
 """
 
-from typing import Any
-
 import numpy as np
 
-from ..compat.unsupported import pytorch_methods
-from ..engine.op import Value, constant
-from ..tracing import as_float
-from .bundle import Bundle
-from .optimizer import Group, Optimizer
+from ..compat.unsupported import pytorch_keywords
+from ..engine.op import constant
+from ..tracing import as_array
+from .bundle import Array, Arrays
+from .groups import Group, Params
+from .optimizer import Optimizer
+
+__all__ = ["Adagrad", "Adam", "AdamW", "RMSprop"]
 
 
-def _blend(average: Value, latest: Value, decay: float, scratch: Value) -> None:
-    """Move an exponential average towards its latest value."""
-    np.multiply(latest, constant(1 - decay, latest.dtype), scratch)
-    average *= constant(decay, latest.dtype)
+def _blend(average: Array, latest: Array, decay: float, scratch: Array) -> None:
+    """average = decay * average + (1 - decay) * latest"""
+    old_share, new_share = decay, 1 - decay
+    if type(decay) is float:  # Not a number that changes in a compiled step.
+        old_share, new_share = constant(decay, scratch.dtype), constant(1 - decay, scratch.dtype)
+    np.multiply(latest, new_share, scratch)
+    average *= old_share
     average += scratch
 
 
-@pytorch_methods
 class Adam(Optimizer):
-    """Steps by the average gradient over the root of the average squared gradient."""
+    """Steps by running averages: `weights -= lr * mean(grad) / (sqrt(mean(grad²)) + eps)`."""
 
+    _decays_gradient = True
+
+    @pytorch_keywords
     def __init__(
         self,
-        params: Any,
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -42,55 +48,74 @@ class Adam(Optimizer):
         super().__init__(params, {"lr": lr, **settings, "amsgrad": amsgrad, "maximize": maximize})
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
-        return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
+        names = ("exp_avg", "exp_avg_sq")
+        return (*names, "max_exp_avg_sq") if group["amsgrad"] else names
 
-    def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
-        beta1, beta2 = map(float, group["betas"])
+    def update(
+        self,
+        weights: Array,
+        grad: Array,
+        state: Arrays,
+        lr: float,
+        betas: tuple[float, float],
+        eps: float,
+        weight_decay: float,
+        amsgrad: bool,
+    ) -> None:
+        """Renew both averages and take one step, in place."""
+        if weight_decay and self._decays_gradient:
+            grad = grad + weight_decay * weights
         # Both averages start at 0, so early on they are too small by these factors.
-        steps = as_float(bundle.steps)
-        warmth, square_warmth = 1 - beta1**steps, (1 - beta2**steps) ** 0.5
-        rate, eps = lr * square_warmth / warmth, float(group["eps"]) * square_warmth
+        beta1, beta2 = betas
+        bias_correction = 1 - beta1 ** state["step"]
+        root_bias_correction = (1 - beta2 ** state["step"]) ** 0.5
+        step_size = lr * root_bias_correction / bias_correction
+        corrected_eps = eps * root_bias_correction
 
-        mean, square = bundle.arrays["exp_avg"], bundle.arrays["exp_avg_sq"]
-        change = np.square(grad, bundle.scratch)
+        mean, square = state["exp_avg"], state["exp_avg_sq"]
+        change = as_array(np.square(grad))
         _blend(square, change, beta2, change)
         _blend(mean, grad, beta1, change)
-        if group["amsgrad"]:
-            largest = bundle.arrays["max_exp_avg_sq"]
-            square = np.maximum(largest, square, out=largest)
+        if amsgrad:
+            square = np.maximum(state["max_exp_avg_sq"], square, out=state["max_exp_avg_sq"])
         np.sqrt(square, change)
-        change += eps
+        change += corrected_eps
         np.divide(mean, change, change)
-        change *= rate
-        return change
+        change *= step_size
+        if weight_decay and not self._decays_gradient:
+            change += lr * weight_decay * weights
+        weights -= change
 
 
-@pytorch_methods
 class AdamW(Adam):
     """Adam whose weight decay shrinks the weights directly, not through the gradient."""
 
     _decays_gradient = False
 
+    @pytorch_keywords
     def __init__(
         self,
-        params: Any,
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
-        **options: Any,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, **options)
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
 
 
-@pytorch_methods
 class RMSprop(Optimizer):
-    """Steps by the gradient over the root of the average squared gradient."""
+    """Steps by a running average: `weights -= lr * grad / (sqrt(mean(grad²)) + eps)`."""
 
+    @pytorch_keywords
     def __init__(
         self,
-        params: Any,
+        params: Params,
         lr: float = 1e-2,
         alpha: float = 0.99,
         eps: float = 1e-8,
@@ -107,26 +132,88 @@ class RMSprop(Optimizer):
         )
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
-        wanted = {
-            "square_avg": 1,
-            "momentum_buffer": group["momentum"],
-            "grad_avg": group["centered"],
-        }
-        return tuple(name for name, is_wanted in wanted.items() if is_wanted)
+        names = ("square_avg", "momentum_buffer") if group["momentum"] else ("square_avg",)
+        return (*names, "grad_avg") if group["centered"] else names
 
-    def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
-        square, alpha = bundle.arrays["square_avg"], float(group["alpha"])
-        change = np.square(grad, bundle.scratch)
+    def update(
+        self,
+        weights: Array,
+        grad: Array,
+        state: Arrays,
+        lr: float,
+        alpha: float,
+        eps: float,
+        momentum: float,
+        centered: bool,
+        weight_decay: float,
+    ) -> None:
+        """Renew the averages and take one step, in place."""
+        if weight_decay:
+            grad = grad + weight_decay * weights
+        square, change = state["square_avg"], as_array(np.square(grad))
         _blend(square, change, alpha, change)
-        if group["centered"]:
-            mean = bundle.arrays["grad_avg"]
-            _blend(mean, grad, alpha, change)
-            square = np.subtract(square, np.square(mean, change), change)
+        if centered:  # Divide by the standard deviation instead.
+            _blend(state["grad_avg"], grad, alpha, change)
+            square = np.subtract(square, np.square(state["grad_avg"], change), change)
         np.sqrt(square, change)
-        change += float(group["eps"])
+        change += eps
         direction = np.divide(grad, change, change)
-        if group["momentum"]:
-            direction = bundle.arrays["momentum_buffer"]
-            direction *= group["momentum"]
+        if momentum:
+            direction = state["momentum_buffer"]
+            direction *= momentum
             direction += change
-        return np.multiply(direction, lr, change)
+        weights -= np.multiply(direction, lr, change)
+
+
+class Adagrad(Optimizer):
+    """Steps by all the gradients so far: `weights -= lr * grad / (sqrt(sum(grad²)) + eps)`."""
+
+    @pytorch_keywords
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        settings = {"lr": lr, "lr_decay": lr_decay, "eps": eps, "weight_decay": weight_decay}
+        start = {"initial_accumulator_value": initial_accumulator_value}
+        super().__init__(params, {**settings, **start, "maximize": maximize})
+        for group in self.param_groups:  # As in PyTorch, the sums are there from the start.
+            trained = [param for param in group["params"] if param.requires_grad]
+            self._bundles(group, self._state_names(group), trained)
+
+    def _state_names(self, group: Group) -> tuple[str, ...]:
+        return ("sum",)
+
+    def _start_value(self, group: Group) -> float:
+        return float(group["initial_accumulator_value"])
+
+    def update(
+        self,
+        weights: Array,
+        grad: Array,
+        state: Arrays,
+        lr: float,
+        lr_decay: float,
+        eps: float,
+        weight_decay: float,
+        initial_accumulator_value: float,
+    ) -> None:
+        """Add to the sum and take one step, in place."""
+        if weight_decay:
+            grad = grad + weight_decay * weights
+        step_size = lr / (1 + (state["step"] - 1) * lr_decay) if lr_decay else lr
+        total, change = state["sum"], as_array(np.square(grad))
+        total += change
+        np.sqrt(total, change)
+        change += eps
+        np.divide(grad, change, change)
+        change *= step_size
+        weights -= change

@@ -1,166 +1,141 @@
-"""Updating several small parameters as one vector, since each NumPy call has a fixed cost."""
+"""Updating several small parameters as one vector, since each NumPy call has a fixed cost.
 
-import functools
+The state stays the user's. Each entry is an ordinary tensor that begins as a view of a bundle's
+vector and is never moved afterwards. A parameter whose entries are replaced leaves its bundle.
+"""
+
 import operator
-import weakref
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..engine.op import Value
 from ..engine.tensor import Tensor
-from ..tracing import as_float, flush_tiny, plain_only
+from ..tracing import all_true, as_float, flush_tiny
 
-State = dict[Tensor, Any]
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+State = dict[Tensor, dict[str, Any]]
 
-# A larger parameter gets a bundle to itself, which saves copying its gradient.
-_SMALL = 8192
 _FLUSH_PERIOD = 128
+# Averages decay into subnormal numbers, which are slow on many CPUs. From this many times the
+# smallest normal number, they take longer than a period to get there.
+_FLUSH_MARGIN = 1e8
 
-array_of, _gradient_of = map(operator.attrgetter, ("array", "stored_grad.array"))
+_form_of = operator.attrgetter("array.shape", "array.dtype", "array.flags.writeable")
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float16 is too narrow for an update: it rounds `eps` and most squared gradients to 0."""
+    return np.promote_types(dtype, np.float32)
+
+
+def widened(array: Array) -> Array:
+    """The array in its working dtype."""
+    return array if array.itemsize > 2 else array.astype(np.float32)
+
+
+def cut(vector: Array, shapes: list[Any]) -> list[Array]:
+    """Views of a vector's consecutive parts, in these shapes."""
+    parts, start = [], 0
+    for shape in shapes:
+        stop = start + int(np.prod(shape))
+        parts.append(vector[start:stop].reshape(shape))
+        start = stop
+    return parts
+
+
+class Member:
+    """A parameter and the arrays of its state, as they were when it was bundled."""
+
+    _fixed = True
+
+    def __init__(self, param: Tensor, names: tuple[str, ...], state: State) -> None:
+        self.param, self.weights = param, param.array
+        self.views = [(key, state[param][key].array) for key in ("step", *names)]
+        self.form = _form_of(param)
+
+
+def are_unchanged(members: list[Member], state: State) -> bool:
+    """Whether each parameter has kept its shape and dtype, and each entry its memory."""
+    try:
+        for member in members:
+            param = member.param
+            if param.array is not member.weights and _form_of(param) != member.form:
+                return False
+            entry: Any = state.get(param)
+            for key, view in member.views:
+                if entry[key].array is not view:
+                    return False
+    except (AttributeError, KeyError, TypeError):  # An entry is gone, or is no tensor.
+        return False
+    return True
 
 
 class Bundle:
-    """Parameters with one dtype and one step count, and their optimizer state as flat arrays."""
+    """Parameters that have taken equally many steps, and the memory that their state is in.
+
+    `counts` has each one's "step". `arrays` has the other entries: joined into vectors, or for a
+    lone parameter in its own shape.
+    """
 
     # Only the arrays' values ever change, so a compiled step need not guard the rest.
     _fixed = True
 
-    def __init__(self, params: list[Tensor], names: tuple[str, ...], state: State) -> None:
-        self.params = params
-        self.shapes, dtype = [param.shape for param in params], params[0].dtype
-        size = sum(param.numel() for param in params)
-        self.arrays = {name: np.zeros(size, dtype) for name in names}
-        self.steps = np.array(_steps_taken(params[0], state))
-        # Averages decay into subnormal numbers, which are slow on many CPUs. Above this floor
-        # they stay normal for a whole period. float16 has too little range to give any away.
-        self.floor = float(np.finfo(dtype).tiny) * (1e8 if dtype.itemsize > 2 else 0)
-        # Several parameters share two vectors, so that each one's part is cut out only once.
-        self.grad: Value = None
-        self.scratch: Value = None
-        if len(params) > 1:
-            self.grad, self.scratch = np.zeros(size, dtype), np.zeros(size, dtype)
-            self.grad_parts, self.scratch_parts = self.parts(self.grad), self.parts(self.scratch)
+    def __init__(self, params: list[Tensor], counts: Array, arrays: Arrays, state: State) -> None:
+        self.params, self.counts, self.arrays = params, counts, arrays
+        self.names, self.count = tuple(arrays), counts[0, ...]
+        self.memory = [counts, *arrays.values()]
+        self.members = [Member(param, self.names, state) for param in params]
+        first = arrays[self.names[0]]
+        self.floor = float(np.finfo(first.dtype).tiny) * _FLUSH_MARGIN
+        self.is_joined = len(params) > 1
+        if self.is_joined:
+            shapes = [param.shape for param in params]
+            self.grad, self.change = np.zeros_like(first), np.zeros_like(first)
+            self.grad_parts = list(zip(params, cut(self.grad, shapes)))
+            self.change_parts = list(zip(params, cut(self.change, shapes)))
 
-    def parts(self, vector: Value) -> list[Value]:
-        pieces = np.split(
-            vector, np.cumsum([shape.numel() for shape in self.shapes[:-1]], dtype=int)
-        )
-        return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes)]
+    def is_current(self, names: tuple[str, ...], state: State) -> bool:
+        """Whether the members are as they were bundled, and their counts still agree."""
+        if names != self.names or not are_unchanged(self.members, state):
+            return False
+        return not self.is_joined or bool(all_true(self.counts == self.count))
 
-    def begin_step(self) -> Value:
-        """Count the step, and return the gradients as one vector."""
-        if self.grad is not None:
-            for part, grad in zip(self.grad_parts, map(_gradient_of, self.params)):
-                part[...] = grad
-        if self.arrays:
-            self.steps[()] = steps = as_float(self.steps) + 1
-            if (due := steps % _FLUSH_PERIOD == 0) is not False:
-                flush_tiny(self.arrays.values(), self.floor, due)
-        return self.params[0].stored_grad.array.ravel() if self.grad is None else self.grad
+    def part(self, start: int, stop: int, state: State) -> "Bundle":
+        """A bundle of two or more neighbouring parameters, on the same memory."""
+        first, last = (sum(p.numel() for p in self.params[:end]) for end in (start, stop))
+        arrays = {name: vector[first:last] for name, vector in self.arrays.items()}
+        return Bundle(self.params[start:stop], self.counts[start:stop], arrays, state)
 
-    def subtract(self, change: Value, weights: list[Value]) -> None:
-        parts = [change.reshape(weights[0].shape)] if self.scratch is None else self.scratch_parts
-        for values, part in zip(weights, parts):
-            values -= part
-
-
-def joined(arrays: list[Value]) -> Value:
-    return arrays[0].ravel() if len(arrays) == 1 else np.concatenate(arrays, None)
+    def begin_step(self, flushes: bool) -> tuple[Any, Array, Arrays]:
+        """Count the step, and return the weights, the gradient and the state to update."""
+        self.counts[...] = step = as_float(self.count) + 1
+        if self.is_joined:
+            weights, grad = JoinedWeights(self), self.grad
+            for param, part in self.grad_parts:
+                part[...] = param.stored_grad.array
+        else:
+            weights, grad = self.params[0].array, widened(self.params[0].stored_grad.array)
+        if flushes and (is_due := step % _FLUSH_PERIOD == 0) is not False:
+            flush_tiny(self.arrays.values(), self.floor, is_due)
+        return weights, grad, {**self.arrays, "step": step}
 
 
-def _steps_taken(param: Tensor, state: State) -> float:
-    entry = state.get(param)
-    # PyTorch's SGD keeps a momentum buffer but no count.
-    return float(entry.get("step", 1)) if entry else 0.0
+class JoinedWeights:
+    """A bundle's weights, which act as one vector `w` in `number * w` and `w -= change`."""
 
+    __array_ufunc__ = None
 
-def _noticed(method: Any) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def change(self: "Entry", *args: Any, **kwargs: Any) -> Any:
-        self.on_change()
-        return method(self, *args, **kwargs)
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
 
-    return change
+    def __rmul__(self, factor: float) -> Array:
+        return factor * widened(np.concatenate([p.array for p in self.bundle.params], None))
 
-
-class Entry(dict[str, Any]):
-    """A parameter's state, as views of its bundle's arrays. Replacing one means new bundles."""
-
-    on_change: Callable[[], None]
-    __setitem__, __delitem__, update, pop, clear = map(
-        _noticed, (dict.__setitem__, dict.__delitem__, dict.update, dict.pop, dict.clear)
-    )
-
-    def __reduce__(self) -> Any:
-        return dict, (dict(self),)
-
-
-class _Plan:
-    """A group's bundles, and the objects that must stay the same for them to be right."""
-
-    _fixed = True
-
-    def __init__(self, facts: list[Any], bundles: list[Bundle]) -> None:
-        self.facts, self.bundles = facts, bundles
-
-
-def _facts(params: list[Tensor], names: tuple[str, ...], state: State) -> list[Any]:
-    return [*params, *names, *map(state.get, params if names else ()), *map(array_of, params)]
-
-
-class Plans:
-    """Remembers how each group was bundled."""
-
-    def __init__(self) -> None:
-        self._by_group: dict[int, _Plan] = {}
-
-    def bundles(
-        self, position: int, params: list[Tensor], names: tuple[str, ...], state: State
-    ) -> list[Bundle]:
-        """These parameters of one group, bundled anew only if something has changed."""
-        facts, plan = _facts(params, names, state), self._by_group.get(position)
-        if plan and len(facts) == len(plan.facts) and all(map(operator.is_, facts, plan.facts)):
-            return plan.bundles
-        plain_only("the optimizer's state is not set up yet", True)
-        alike: dict[Any, list[Tensor]] = {}
-        for param in params:
-            _check(param, names, state)
-            key = (
-                (param.dtype, _steps_taken(param, state)) if param.numel() <= _SMALL else id(param)
-            )
-            alike.setdefault(key, []).append(param)
-        bundles = [Bundle(members, names, state) for members in alike.values()]
-        for bundle in bundles if names else ():
-            self._move_state(bundle, state)
-        self._by_group[position] = _Plan(_facts(params, names, state), bundles)
-        return bundles
-
-    def _move_state(self, bundle: Bundle, state: State) -> None:
-        steps = Tensor.holding(
-            np.broadcast_to(bundle.steps, ())
-        )  # Read-only, as the bundle shares it.
-        parts = {name: bundle.parts(array) for name, array in bundle.arrays.items()}
-        for position, param in enumerate(bundle.params):
-            views = {name: Tensor.holding(arrays[position]) for name, arrays in parts.items()}
-            earlier = state.get(param, {})
-            for name in views.keys() & earlier.keys():
-                views[name].copy_(earlier[name])
-            state[param] = entry = Entry(step=steps, **views)
-            entry.on_change = functools.partial(_forget, weakref.ref(self))
-
-
-def _forget(plans: "weakref.ref[Plans]") -> None:
-    if alive := plans():
-        alive._by_group.clear()
-
-
-def _check(param: Tensor, names: tuple[str, ...], state: State) -> None:
-    if not param.array.flags.writeable:
-        raise RuntimeError("A parameter's memory is read-only. Make it from a clone().")
-    earlier = state.get(param, {})
-    if any(earlier[name].shape != param.shape for name in names if name in earlier):
-        raise RuntimeError(
-            f"A parameter's shape has changed to {param.shape}. Make a new optimizer."
-        )
+    def __isub__(self, change: Array) -> Self:
+        self.bundle.change[...] = change  # Already cut into parts, which pays for this copy.
+        for param, part in self.bundle.change_parts:
+            weights = param.array
+            weights -= part
+        return self

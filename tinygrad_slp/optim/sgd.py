@@ -1,23 +1,20 @@
-"""Gradient descent."""
+"""Stochastic gradient descent: the gradient points uphill, so take a small step the other way."""
 
-from typing import Any
+from ..compat.unsupported import pytorch_keywords
+from .bundle import Array, Arrays
+from .groups import Group, Params
+from .optimizer import Optimizer
 
-import numpy as np
-
-from ..compat.unsupported import pytorch_methods
-from ..engine.op import Value
-from ..tracing import as_float
-from .bundle import Bundle
-from .optimizer import Group, Optimizer
+__all__ = ["SGD"]
 
 
-@pytorch_methods
 class SGD(Optimizer):
-    """`p -= lr * p.grad`, with momentum and weight decay if asked for."""
+    """Gradient descent, `weights -= lr * grad`, with momentum and weight decay if asked for."""
 
+    @pytorch_keywords
     def __init__(
         self,
-        params: Any,
+        params: Params,
         lr: float = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
@@ -30,21 +27,29 @@ class SGD(Optimizer):
     ) -> None:
         if nesterov and (not momentum or dampening):
             raise ValueError("nesterov needs a momentum above 0 and no dampening.")
-        settings = {"momentum": momentum, "dampening": dampening, "nesterov": nesterov}
-        super().__init__(
-            params, {"lr": lr, **settings, "weight_decay": weight_decay, "maximize": maximize}
-        )
+        settings = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
+        super().__init__(params, {**settings, "weight_decay": weight_decay, "maximize": maximize})
+
+    def update(
+        self,
+        weights: Array,
+        grad: Array,
+        state: Arrays,
+        lr: float,
+        momentum: float,
+        dampening: float,
+        weight_decay: float,
+        nesterov: bool,
+    ) -> None:
+        """Take one step downhill, in place."""
+        if weight_decay:  # The gradient of a penalty, weight_decay / 2 * sum(weights ** 2).
+            grad = grad + weight_decay * weights
+        if momentum:  # Follow a decaying sum of past gradients, as a rolling ball would.
+            velocity = state["momentum_buffer"]
+            velocity *= momentum
+            velocity += grad * (1 - dampening * (state["step"] > 1)) if dampening else grad
+            grad = grad + momentum * velocity if nesterov else velocity
+        weights -= lr * grad
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
-
-    def _change(self, group: Group, lr: float, grad: Value, bundle: Bundle) -> Value:
-        if momentum := group["momentum"]:
-            velocity = bundle.arrays["momentum_buffer"]
-            velocity *= momentum
-            if dampening := group["dampening"]:  # The first step is not dampened.
-                velocity += grad * (1 - dampening * as_float(bundle.steps > 1))
-            else:
-                velocity += grad
-            grad = grad + momentum * velocity if group["nesterov"] else velocity
-        return np.multiply(grad, lr, bundle.scratch)
