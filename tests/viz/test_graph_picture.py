@@ -13,11 +13,23 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.viz.canvas import blank
 
-from ..explaining.test_explain import FEATURES, OUTCOMES, first_weights, leaf
+from .helpers import mlp, two_two_two
+
+FEATURES = [[0.0, 1, 0], [0, 0, 1], [1, 0, 0], [1, 1, 0], [1, 1, 1]]
+OUTCOMES = [[1.0], [0], [0], [1], [1]]
+
+
+def leaf(values):
+    return tg.tensor(values, dtype=tg.float64, requires_grad=True)
+
+
+def first_weights():
+    generator = np.random.RandomState(42)
+    return leaf(generator.rand(3, 1)), leaf(generator.rand(1))
 
 
 def perceptron():
-    X, y = tg.tensor(FEATURES).named("X"), tg.tensor(OUTCOMES).named("y")
+    X, y = tg.tensor(np.array(FEATURES)).named("X"), tg.tensor(np.array(OUTCOMES)).named("y")
     w, b = first_weights()
     a = (X @ w.named("w") + b.named("b")).named("z").sigmoid().named("a")
     return (a - y).square().mean().named("J"), w
@@ -85,20 +97,45 @@ def test_ten_layers_are_readable():
     assert_tidy(figure)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("direction", ["down", "right"])
 @settings(max_examples=settings().max_examples // 2)
 @given(st.lists(st.lists(st.integers(0, 99), min_size=1, max_size=7), min_size=1, max_size=8))
-def test_nothing_overlaps_in_random_graphs(steps):
+def test_nothing_overlaps_in_random_graphs(direction, steps):
     values = [leaf([1, 2]) for _ in range(6)]
     for picks in steps:
         values.append(tg.cat([values[-1], *[values[i % len(values)] for i in picks]])[:2])
-    assert_tidy(tg.viz.graph(values[-1].sum()))
+    assert_tidy(tg.viz.graph(values[-1].sum(), direction=direction))
 
 
 def test_plain_numbers_are_part_of_the_op():
     assert {"mul(·, 2)", "power(·, 3)"} <= set(labels(tg.viz.graph((leaf(1) * 2) ** 3)))
 
 
-def test_after_backward_leaves_show_their_stored_gradient():
+def test_from_left_to_right_the_exercise_fits_a_slide_before_and_after_backward():
+    model, x, target, loss = two_two_two()
+    figure = tg.viz.graph(loss, direction="right")
+    assert {"0.593", "0.000439  0.000877", "0.298"} <= set(labels(figure))
+    assert figure.get_figwidth() < 13.3 and figure.get_figheight() < 7.5
+    assert_tidy(figure)
+    for arrow in patches(figure, FancyArrowPatch):
+        route = arrow.get_path().vertices
+        assert route[-2, 0] > route[0, 0]
+    loss.backward()
+    assert labels(tg.viz.graph(loss, direction="right")) == labels(figure)
+    assert x.grad is None and target.grad is None and model[0].weight.grad is not None
+
+
+def test_a_long_graph_goes_on_in_the_next_line():
+    h = skip = leaf([[1, 2, 3]] * 3)
+    for layer in mlp(3, *[3] * 10).double():
+        h = layer(h)
+    figure = tg.viz.graph((h + skip).sum(), direction="right")
+    assert 1.2 < figure.get_figwidth() / figure.get_figheight() < 2.6
+    assert_tidy(figure)
+
+
+def test_when_the_inputs_are_gone_leaves_show_their_stored_gradient():
     J, w = perceptron()
     J.backward()
     w.grad *= 2
@@ -131,6 +168,7 @@ def test_it_fits_the_callers_panel():
     assert_tidy(figure)
 
 
+@pytest.mark.long
 def test_a_huge_graph_is_abridged():
     h = leaf(0.5)
     for _ in range(99_999):
@@ -142,6 +180,8 @@ def test_a_huge_graph_is_abridged():
 
 
 def test_bad_input():
+    with pytest.raises(ValueError, match="'down' or 'right'"):
+        tg.viz.graph(leaf(1), direction="up")
     with pytest.raises(ValueError, match="not tracked"):
         tg.viz.graph(tg.ones(2).sum())
     with pytest.raises(TypeError, match="one tensor, not a Linear"):

@@ -1,8 +1,6 @@
 """What the pictures show, read back from their figures."""
 
 import copy
-import io
-import itertools
 import subprocess
 import sys
 import tracemalloc
@@ -13,46 +11,12 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn, viz
 from tinygrad_slp.viz.canvas import literal, panel
 
-CORNERS = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
-ODD_NAME = r"_a$\frac$_b"
-
-
-def mlp(*sizes, activation=nn.ReLU):
-    pairs = [(nn.Linear(a, b), activation()) for a, b in itertools.pairwise(sizes)]
-    return nn.Sequential(*[layer for pair in pairs for layer in pair][:-1])
-
-
-def linear(weight, bias):
-    layer = nn.Linear(len(weight[0]), len(weight))
-    layer.load_state_dict({"weight": tg.Tensor(weight), "bias": tg.Tensor(bias)})
-    return layer
-
-
-def drawn(figure, monkeypatch):
-    """The texts that rendering really draws, with their boxes."""
-    found, draw = {}, Text.draw
-
-    def note(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text():
-            found[text] = text.get_window_extent(renderer)
-
-    with monkeypatch.context() as patch:
-        figure.canvas.draw()
-        patch.setattr(Text, "draw", note)
-        figure.canvas.draw()
-    return found
-
-
-def texts(figure):
-    figure.savefig(io.BytesIO())
-    return [text.get_text() for text in figure.findobj(Text)]
+from .helpers import CORNERS, ODD_NAME, assert_readable, linear, mlp, texts, two_two_two
 
 
 def pictures(model, width):
@@ -68,27 +32,23 @@ def pictures(model, width):
         lambda ax=None: viz.gradient_flow(model, ax=ax),
         lambda ax=None: viz.decision_boundary(model, X, y, features=(0, 1), ax=ax),
         lambda ax=None: history.plot(ax=ax),
+        lambda ax=None: viz.network(model, x=X[0], ax=ax),
+        lambda ax=None: viz.activations(model(X).tanh().mean(), ax=ax),
     ]
 
 
-@pytest.mark.parametrize("sizes", [(3, 1), (2, *[16] * 9, 1), (784, 256, 10)], ids=str)
+@pytest.mark.long
+@pytest.mark.parametrize("sizes", [(3, 1), (2, 2, 2), (2, *[16] * 9, 1), (784, 256, 10)], ids=str)
 def test_labels_are_readable_apart_and_inside_the_figure(sizes, monkeypatch):
     for picture in pictures(mlp(*sizes), sizes[0]):
-        figure = picture()
-        boxes = drawn(figure, monkeypatch)
-        assert isinstance(figure, Figure) and len(boxes) > 3
-        for text, box in boxes.items():
-            assert text.get_fontsize() >= 8
-            assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), text
-        for (a, one), (b, other) in itertools.combinations(boxes.items(), 2):
-            assert not one.overlaps(other), (a, b)
+        assert_readable(picture(), monkeypatch)
 
 
 def test_each_picture_draws_on_a_given_panel():
     figure = Figure()
-    for picture, part in zip(pictures(mlp(2, 3, 1), 2), figure.subfigures(2, 2).flat):
+    for picture, part in zip(pictures(mlp(2, 3, 1), 2), figure.subfigures(3, 2).flat):
         ax = part.add_subplot()
-        assert picture(ax) is figure and ax.has_data()
+        assert picture(ax) is figure and (ax.has_data() or ax.child_axes)
     with pytest.raises(TypeError, match="one matplotlib Axes"):
         viz.network(mlp(2, 1), ax=Figure().subplots(2))
 
@@ -125,11 +85,13 @@ def test_names_stay_text():
     model.add_module(ODD_NAME, nn.Linear(2, 1))
     model(CORNERS).sum().backward()
     history = viz.History(model, {f"{ODD_NAME}.weight": [ODD_NAME, "b"]}, unit=ODD_NAME)
-    history.record(1)
+    history.record(1, **{ODD_NAME: 1, f"val_{ODD_NAME}": 2})
     frame = pd.DataFrame(CORNERS, columns=[ODD_NAME, "b"])
     for figure, count in [
         (viz.network(model, [ODD_NAME, "b"]), 2),
         (viz.gradient_flow(model), 2),
+        (viz.activations(model(CORNERS).tanh().named(ODD_NAME).sum()), 1),
+        (history.plot(ODD_NAME), 4),
         (history.plot(f"{ODD_NAME}.weight"), 3),
         (viz.decision_boundary(model, frame, [ODD_NAME, "b", "b", "b"]), 2),
     ]:
@@ -168,6 +130,69 @@ def test_network_draws_a_shared_layer_a_branch_and_broken_weights():
     assert {"2\ninput", "3\ninput"} <= set(texts(branches))
 
 
+def test_network_writes_the_numbers_of_the_exercise(monkeypatch):
+    model, x, _, _ = two_two_two()
+    figure = viz.network(model, x=x)
+    assert_readable(figure, monkeypatch)
+    at = {text.get_text(): text.get_position() for text in figure.axes[0].texts}
+    assert [at[x] for x in ("0.05", "0.597", "0.751")] == [(0, 0.5), (1, -0.5), (2, 0.5)]
+    # From the first input to the second hidden neuron, a third of the way along.
+    assert at["0.25"] == pytest.approx((1 / 3, 1 / 6))
+    assert {"0.15", "0.2", "0.3", "0.4", "0.45", "0.5", "0.55", "bias 0.6", "sum 1.22"} <= set(at)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("sizes", [(3, 4, 4, 1), (2, 8, 1), (4, 10, 3), (10, 1), (1, 1)], ids=str)
+def test_the_numbers_of_a_small_network_do_not_collide(sizes, monkeypatch):
+    model = mlp(*sizes, activation=nn.Tanh)
+    figure = viz.network(model, x=-np.ones(sizes[0]))
+    assert_readable(figure, monkeypatch)
+    assert len(figure.axes[0].texts) > sum(p.numel() for p in model.parameters())
+
+
+class TwoHeads(nn.Module):
+    def __init__(self):
+        self.minus, self.twice = linear([[-1.0]], [0.0]), linear([[2.0]], [0.0])
+        self.trunk = linear([[1.0]], [1.0])
+
+    def forward(self, x):
+        h = nn.functional.relu(self.trunk(x), inplace=True).square()
+        return self.minus(h), self.twice(h)
+
+
+def test_network_follows_the_order_that_the_layers_run_in():
+    written = viz.network(TwoHeads().requires_grad_(False), x=[2]).axes[0].texts
+    values = [x.get_text() for x in written if x.get_position() in [(i, 0) for i in range(5)]]
+    assert values == ["2", "9", "−9", "9", "18"]
+
+
+def test_history_takes_named_numbers_that_are_not_on_every_step():
+    history = viz.History()
+    for step in range(5000):
+        history.record(1 / (1 + step), accuracy=0.5, lr=0.1 if step == 7 else None)
+        if step % 1000 == 999:
+            history.record(val_loss=tg.tensor(float(step)))
+    assert history.steps[-1] == 4999 and np.array_equal(history.steps, history.steps_of("loss"))
+    assert history["val_loss"].tolist() == [999, 1999, 2999, 3999, 4999]
+    assert np.array_equal(history.steps_of("val_loss"), history["val_loss"])
+    assert (history.steps_of("lr").tolist(), history["lr"].tolist()) == ([7], [0.1])
+    panels = {ax.get_title(): [x.get_label() for x in ax.lines] for ax in history.plot().axes}
+    assert panels == {"loss": ["loss", "val_loss"], "accuracy": ["accuracy"], "lr": ["lr"]}
+
+
+def test_history_needs_no_loss_and_a_refused_call_leaves_no_trace():
+    history = viz.History()
+    for step in range(3):
+        history.record(train_error=step, test_error=-step)
+        with pytest.raises(ValueError, match="one number as other"):
+            history.record(train_error=9, other=[1, 2])
+    (ax,) = history.plot().axes
+    assert [line.get_xydata().tolist()[1:] for line in ax.lines] == [
+        [[1, 1], [2, 2]],
+        [[1, -1], [2, -2]],
+    ]
+
+
 def test_history_keeps_each_steps_values():
     w = tg.tensor([1.0, 2.0], requires_grad=True)
     history, optimizer = viz.History({"w": w}), tg.SGD([w], lr=0.25)
@@ -189,7 +214,7 @@ def test_history_names_plain_tensors():
     assert titles == ["loss", "w", "parameter 1", "w (2) (8 of 20)"]
 
 
-@pytest.mark.parametrize("steps", [2049, 2050, 4097, 20_000])
+@pytest.mark.parametrize("steps", [2049, 2050, 4097, pytest.param(20_000, marks=pytest.mark.long)])
 def test_a_long_history_is_thinned_but_keeps_its_ends_and_its_spikes(steps):
     w = tg.zeros(1000, 1000)
     tracemalloc.start()
@@ -277,14 +302,32 @@ def test_gradient_flow_shows_a_vanishing_gradient():
     assert ax.get_xscale() == "log" and ax.get_xlim()[0] < sizes[0] < 1e-5 * sizes[-1]
 
 
-def test_gradient_flow_counts_dead_relus_and_names_other_faults():
+def flow_notes(model):
+    (margin,) = viz.gradient_flow(model).axes[0].child_axes
+    return {int(y): x.get_text() for y, x in zip(margin.get_yticks(), margin.get_yticklabels())}
+
+
+def test_gradient_flow_counts_neurons_only_where_a_layer_says_which_they_are():
     model = nn.Sequential(linear([[1.0, 1.0]] * 3, [1.0, -9.0, -9.0]), nn.ReLU(), nn.Linear(3, 1))
     model(CORNERS).sum().backward()
-    assert {x for x in texts(viz.gradient_flow(model)) if "dead" in x} == {"2 of 3 dead"}
+    assert flow_notes(model) == {0: "zero for 2 of 3 neurons"}
+
+    W1, W2 = (layer.weight.detach().T.clone().requires_grad_() for layer in model[::2])
+    ((tg.Tensor(CORNERS) @ W1 + model[0].bias).relu() @ W2).sum().backward()
+    assert flow_notes([W1, W2]) == {0: "zero for 4 of 6 elements", 1: "zero for 2 of 3 elements"}
+
+    words = nn.Sequential(nn.Embedding(10, 2), nn.Linear(2, 1))
+    words(tg.tensor([1, 2, 2])).sum().backward()
+    assert flow_notes(words) == {0: "zero for 8 of 10 rows"}
+
+
+def test_gradient_flow_names_other_faults():
     dead, broken = tg.ones(2, requires_grad=True), tg.ones((), requires_grad=True)
     dead.grad, broken.grad = tg.zeros(2), tg.tensor(np.nan)
     figure = viz.gradient_flow([dead, broken, tg.ones(1), tg.ones(1, requires_grad=True)])
-    assert {"2 of 2 dead", "NaN or infinite", "frozen", "no gradient"} <= set(texts(figure))
+    assert {"zero for 2 of 2 elements", "NaN or infinite", "frozen", "no gradient"} <= set(
+        texts(figure)
+    )
 
 
 def recorded(model):
@@ -304,6 +347,11 @@ def boundary(model=None, X=CORNERS, y=(0, 1, 1, 0), **options):
         (lambda: viz.network(nn.ReLU()), "this model has 0"),
         (lambda: viz.network(mlp(*[1] * 42)), "this model has 41"),
         (lambda: viz.network(mlp(2, 1), ["a"]), "has 2 inputs"),
+        (lambda: viz.network(mlp(2, 1), x=CORNERS), "one sample"),
+        (lambda: viz.network(mlp(2, 1), x=[1, 2, 3]), "in_features"),
+        (lambda: viz.History().record(), "no number"),
+        (lambda: viz.History().record(**{str(i): i for i in range(65)}), "up to 64 names"),
+        (lambda: viz.History(nn.Linear(1, 1)).record(bias=1), "a parameter's name"),
         (lambda: viz.gradient_flow(mlp(2, 1)), "after backward"),
         (lambda: viz.gradient_flow(mlp(*[1] * 202)), "up to 200 layers"),
         (lambda: viz.History([np.ones(2)]), "found a ndarray"),

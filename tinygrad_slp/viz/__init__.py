@@ -1,10 +1,19 @@
-"""Explanations and pictures. matplotlib is imported only when something is drawn."""
+"""Pictures of a network and of its training. matplotlib is imported only to draw."""
 
-from ..explaining.explanation import explain
 from .boundary import decision_boundary
+from .film import Film
 from .flow import gradient_flow
 from .graph import graph
+from .histograms import activations
 from .history import History
 from .neurons import network
 
-__all__ = ["History", "decision_boundary", "explain", "gradient_flow", "graph", "network"]
+__all__ = [
+    "Film",
+    "History",
+    "activations",
+    "decision_boundary",
+    "gradient_flow",
+    "graph",
+    "network",
+]

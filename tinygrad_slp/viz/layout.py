@@ -24,7 +24,7 @@ class Place:
 
 
 class Layout:
-    """`sizes` lists the boxes from the result back: each comes before all of its `sources`."""
+    """Places for boxes, whose `sizes` run from the result back: each before its `sources`."""
 
     def __init__(
         self,

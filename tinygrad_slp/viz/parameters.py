@@ -1,16 +1,17 @@
 """Finding the tensors that a picture shows, and thinning them out."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
-from ..engine.op import Value
+from ..engine.op import Value as Array
 from ..engine.tensor import Tensor
 from ..nn import Module
 
+Tensors = Module | Tensor | Mapping[str, Tensor] | Iterable[Tensor | tuple[str, Tensor]]
 
-def named_tensors(source: Any) -> dict[str, Tensor]:
+
+def named_tensors(source: Tensors) -> dict[str, Tensor]:
     """The tensors of a model, a dict or a list, by name."""
     if isinstance(source, Module):
         return dict(source.named_parameters())
@@ -29,6 +30,6 @@ def named_tensors(source: Any) -> dict[str, Tensor]:
     return found
 
 
-def evenly(count: int, most: int) -> Value:
+def evenly(count: int, most: int) -> Array:
     """At most `most` of the positions below `count`, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

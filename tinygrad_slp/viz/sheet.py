@@ -6,10 +6,17 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 
+class _OffScreen(FigureCanvasAgg):
+    def draw_idle(self, *args: object, **kwargs: object) -> None:
+        """Do nothing, as no window is watching. An animation would draw each frame twice."""
+
+
 class Sheet(Figure):
+    """A figure that a notebook shows as a PNG, and `show()` in a window."""
+
     def __init__(self, figsize: tuple[float, float]) -> None:
         super().__init__(figsize=figsize, layout="constrained")
-        FigureCanvasAgg(self)  # So that text can be measured before anything is saved.
+        _OffScreen(self)  # So that text can be measured before anything is saved.
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows, whether or not pyplot was ever imported."""
