@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn
-from tinygrad_slp.compiler.step import MOST_RECORDINGS
+from tinygrad_slp.compiler.recordings import MOST_RECORDINGS
 
 from .pair import Pair, assert_same, batch, classifier, observed, training_step, was_replayed
 
@@ -359,7 +359,7 @@ class Learner(nn.Module):
         nn.functional.cross_entropy(self.layer(x), y).backward()
         self.opt.step()
 
-    fit = tg.compile(learn)
+    fit = tg.compile(learn, backend="numpy")
 
 
 def test_a_decorated_method_on_two_instances():

@@ -1,16 +1,16 @@
 """`@tg.compile`: record a step's array operations once, then replay them.
 
-The stages, in order:
-
-    bytecode    which Python code may be recorded at all
-    twins       stand-ins for everything that the step reads, and a guard for each read
-    recorder    runs the step on `recorded` arrays, which gives a `program`
-    passes      tidies the program and gives its values memory
-    fusion      groups instructions into loops, which `loops` and `lanes` turn into machine code
-    replay      writes the Python function that checks the guards and runs the program
-    step        keeps the recordings, and runs the plain call when none fits
+step, repeat   the decorator, and `step.repeat`
+recordings     keeps a function's replays, and runs the plain call when none fits
+schedule       decides when a recording is worth making
+capture/       runs the step on stand-ins, which gives its program, guards and effects
+program/       tidies the program, gives its values memory, and estimates its cost
+llvm/          turns the program's loops into machine code
+runner         runs the program, as NumPy calls and machine code
+replay         checks the guards, calls the runner, and hands over the results
 """
 
-from .step import CompileWarning, compile
+from .recordings import CompileWarning
+from .step import Compiled, compile
 
-__all__ = ["CompileWarning", "compile"]
+__all__ = ["CompileWarning", "Compiled", "compile"]

@@ -1,109 +1,36 @@
-"""Writing the Python function that checks a recording's guards and runs its program."""
+"""A recording made ready to run: a generated function checks its guards and applies its effects."""
 
-import itertools
+import math
+import os
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
 from ..checks import overwrites
-from ..engine.op import quietly
 from ..engine.tensor import Tensor
 from .capture.effects import Effects, Later
 from .capture.guards import Guards
 from .capture.trace import Trace
-from .program import passes
-from .program.fusion import Loop, fuse
-from .program.instructions import Instruction, View
+from .program.costs import Costs
+from .program.fusion import Loop
+from .runner import Runner
 
-MISS = object()  # The guards do not hold, or a check on values failed. Nothing has changed.
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+MISS: Any = object()  # The guards do not hold, or a check on values failed. Nothing has changed.
 
 _HELPERS: dict[str, Any] = {
-    "MISS": MISS,
     "last_write": overwrites.last_write,
     "np": np,
     "owner": overwrites.owner,
-    "quietly": quietly,
     "tick": overwrites.tick,
     "wrap": Tensor.holding,
     "overwrites": overwrites,
 }
-# np.dot has the least overhead, but first fills its output with zeros.
-_LARGEST_DOT = 2**14
-
-
-class Replay(NamedTuple):
-    run: Callable[[tuple[Any, ...], dict[str, Any]], Any]
-    report: str
-
-
-class _Writer:
-    def __init__(self, guards: Guards) -> None:
-        self.guards = guards
-        self._arrays: dict[View, Any] = {}
-
-    def array(self, view: View) -> str:
-        if view not in self._arrays:
-            self._arrays[view] = view.array()
-        return self.guards.name(self._arrays[view], "b")
-
-    def function(self, function: Any) -> str:
-        name = getattr(function, "__name__", "")
-        if getattr(np, name, None) is function:
-            self.guards.namespace[name] = function
-            return name
-        return self.guards.name(function, "f")
-
-    def numpy_call(self, step: Instruction) -> str:
-        inputs = [self.array(view) for view in step.inputs]
-        function, listed = self.function(step.function), ", ".join(inputs)
-        if step.out is None:
-            return (
-                f"if not {listed if step.function is bool else f'{function}({listed})'}: return 1"
-            )
-        out = self.array(step.out)
-        if step.function is np.copyto:
-            return f"{out}[...] = {listed}"
-        if step.kind == "map" and step.function is not np.where:
-            by_name = step.function in (np.maximum, np.minimum)
-            return f"{function}({listed}, {'out=' * by_name}{out})"
-        if step.kind == "reduce":
-            keepdims = len(step.out.shape) == len(step.inputs[0].shape)
-            return f"{function}.reduce({listed}, {step.axes}, None, {out}, {keepdims})"
-        if step.kind == "dot" and step.out.size > _LARGEST_DOT:
-            return f"{self.function(np.matmul)}({listed}, {out})"
-        if step.kind == "dot":
-            return f"{inputs[0]}.dot({inputs[1]}, {out})"
-        if step.kind == "take":
-            return f"{out}[...] = {inputs[0]}.take({inputs[1]}, 0)"
-        if step.kind == "update":
-            return f"{function}({listed})"
-        return f"{out}[...] = {function}({listed})"
-
-    def program(self, stages: Sequence[Loop | Instruction], kernels: Any) -> list[str]:
-        """The body of a function that returns 1 if the replay fails."""
-        lines: list[str] = []
-        runs = [list(run) for _, run in itertools.groupby(stages, lambda x: isinstance(x, Loop))]
-        fused = [run for run in runs if isinstance(run[0], Loop)]
-        if fused:
-            self.guards.namespace["kernel"], tables = kernels.build(fused)
-            self.guards.name(tables)
-        number = 0
-        for run in runs:
-            if isinstance(run[0], Loop):
-                lines += [f"# {loop}" for loop in run]
-                lines.append(
-                    f"if kernel({self.guards.name(tables[number].address, 't')}): return 1"
-                )
-                number += 1
-            else:
-                lines += [self.numpy_call(step) for step in run]  # type: ignore[arg-type]
-        return lines
-
-
-def _function(name: str, parameters: str, lines: list[str]) -> str:
-    return "\n    ".join([f"def {name}({parameters}):", *lines]) + "\n"
 
 
 def _indented(lines: list[str]) -> list[str]:
@@ -121,58 +48,94 @@ def _guard_lines(guards: Guards) -> list[str]:
     return ["try:", *_indented(always), "except Exception:", "    return MISS"]
 
 
-def _recording(guards: Guards, source: str, report: str) -> Replay:
-    namespace = _HELPERS | {
-        name: value.made() if type(value) is Later else value
-        for name, value in guards.namespace.items()
-    }
+def _defined(source: str, namespace: dict[str, Any]) -> Callable[..., Any]:
+    namespace |= _HELPERS | {"MISS": MISS}
     exec(compile(source, "<replay>", "exec"), namespace)
-    return Replay(namespace["replay"], report)
+    # Left among its own globals, the function would be a cycle that keeps the model alive.
+    function: Callable[..., Any] = namespace.pop("replay")
+    return function
 
 
-def plain_recording(trace: Trace, function: Any) -> Replay:
-    """While the guards that led to a refusal hold, there is no need to try again."""
-    guards = trace.guards
-    lines = [*_guard_lines(guards), f"return {guards.name(function)}(*args, **kwargs)"]
-    guards.namespace = {k: v for k, v in guards.namespace.items() if type(v) is not Later}
-    return _recording(guards, _function("replay", "args, kwargs", lines), "")
+class Replay:
+    """`run(args, kwargs)` stands in for a call, or returns MISS. This base fits no call."""
+
+    def __init__(self, signature: Hashable = None) -> None:
+        self.signature = signature
+        self.run: Callable[..., Any] = lambda args, kwargs: MISS
+        self.calls = 0
+        self.calls_for_machine_code = math.inf
 
 
-def recording(trace: Trace, kernels: Any) -> Replay:
-    """`kernels` is the module that compiles loops, or None to use NumPy alone."""
-    effects, guards = Effects(trace), trace.guards
-    program = passes.drop_unused(passes.fold_constants(trace.program, effects.kept), effects.kept)
-    program, backups = passes.with_backups(program)
-    stages = fuse(program, effects.kept, kernels.supports) if kernels else list(program)
-    passes.allocate(stages, effects.kept)
+class PlainReplay(Replay):
+    """Makes the plain call: while the guards that led to a refusal hold, it would be refused again."""
 
-    writer = _Writer(guards)
-    body = writer.program(stages, kernels)
-    undo = [f"{writer.array(view)}[...] = {writer.array(old)}" for view, old in backups.items()]
-    draws = [step.generator for step in passes.before_last_failure(program) if step.generator]
-    before = list(effects.before)
-    for number, generator in enumerate(dict.fromkeys(draws)):
-        before.append(f"s{number} = {guards.name(generator.bit_generator)}.state")
-        undo.append(f"{guards.name(generator.bit_generator)}.state = s{number}")
+    def __init__(self, trace: Trace, signature: Hashable, function: Callable[..., Any]) -> None:
+        super().__init__(signature)
+        guards = trace.guards
+        body = [*_guard_lines(guards), f"return {guards.name(function)}(*args, **kwargs)"]
+        source = "\n".join(["def replay(args, kwargs):", *_indented(body)])
+        namespace = {name: x for name, x in guards.namespace.items() if type(x) is not Later}
+        self.run = _defined(source, namespace)
 
-    calls = [stage for stage in stages if isinstance(stage, Instruction)]
-    if calls:  # An index that is out of range is for the plain call to report.
-        body = ["try:", *_indented(body), "except (IndexError, ValueError):", "    return 1"]
-    failed = "quietly().run(compute)" if calls else "compute()"
-    work = [
-        *before,
-        f"if {failed}:",
-        *_indented([*undo, "return MISS"]),
-        *effects.after,
-        f"return {effects.result}",
-    ]
-    # The buffers are shared, so two threads take turns.
-    lines = [*_guard_lines(guards), f"with {guards.name(threading.RLock())}:", *_indented(work)]
-    source = _function("compute", "", [*body, "return 0"]) + "\n"
-    source += _function("replay", "args, kwargs", lines)
-    shapes = ", ".join(f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs) or "no inputs"
-    summary = (
-        f"compiled for {shapes}: {len(program)} array operations as {len(stages) - len(calls)} "
-        f"machine-code loops and {len(calls)} NumPy calls, behind {len(guards)} guards"
-    )
-    return _recording(guards, source, f"{summary}\n\n{source}")
+
+class ProgramReplay(Replay):
+    """Runs a recorded program. `run(args, kwargs, compute)` lets `compute` run it many times."""
+
+    def __init__(self, trace: Trace, signature: Hashable, machine_code: bool) -> None:
+        super().__init__(signature)
+        effects, guards = Effects(trace), trace.guards
+        repeat_conditions = getattr(effects, "repeat_conditions", None)
+        self.can_repeat = repeat_conditions is not None
+        self.returned = effects.returned if self.can_repeat else []
+        computed = [view for view in self.returned if view]
+        self.runner = Runner(trace.program, effects.kept, computed, machine_code)
+        self.is_machine_code = machine_code
+        self.costs = Costs(self.runner.program)
+        self._inputs = [f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs]
+        self._guard_count = len(guards)
+
+        body = _guard_lines(guards)
+        body += [
+            f"if compute is not once and not ({x}): return MISS" for x in repeat_conditions or ()
+        ]
+        work = [*effects.before, "if compute(): return MISS", *effects.after]
+        # The buffers are shared, so two threads take turns.
+        body += ["with lock:", *_indented([*work, f"return {effects.result}"])]
+        self._source = "\n".join(["def replay(args, kwargs, compute=once):", *_indented(body)])
+        self._namespace = {
+            name: value.made() if type(value) is Later else value
+            for name, value in guards.namespace.items()
+        }
+        self._namespace["once"] = self.runner.single_run()
+        self.renew_lock()
+        self.run = _defined(self._source, self._namespace)
+        _LIVE.add(self)
+
+    def renew_lock(self) -> None:
+        """Replace the lock with one that no thread holds."""
+        self._namespace["lock"] = threading.RLock()
+
+    def report(self) -> str:
+        """A summary, the program's stages, and the generated function."""
+        stages = self.runner.stages
+        loops = sum(isinstance(stage, Loop) for stage in stages)
+        summary = (
+            f"compiled for {', '.join(self._inputs) or 'no inputs'}: "
+            f"{len(self.runner.program)} array operations as {loops} machine-code loops and "
+            f"{len(stages) - loops} NumPy calls, behind {self._guard_count} guards"
+        )
+        listing = [f"{'loop ' if isinstance(x, Loop) else 'numpy'} {x}" for x in stages]
+        return "\n".join([summary, "", "compute:", *_indented(listing), "", self._source])
+
+
+_LIVE: weakref.WeakSet[ProgramReplay] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A thread that held a lock when the process forked does not exist in the child."""
+    for replay in _LIVE:
+        replay.renew_lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)

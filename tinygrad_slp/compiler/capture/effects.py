@@ -200,15 +200,20 @@ class Effects:
             )
 
 
-def _spent_node(result: Tensor) -> Node:
-    """A tracked result has no graph here, which is right only if backward() has used that up."""
+def is_spent(result: Tensor) -> bool:
+    """Whether backward() has used up a tracked tensor's graph."""
     for node in history([result.graph_node()]):
         if node.op and node.saved is None:
             slots = [slot for position in node.tracked for slot in node.op.reads[position]]
             if any(slot == 0 or isinstance(node.inputs[slot - 1], Node) for slot in slots):
-                return Node(
-                    result, _COMPILED, [Node(result, None, (), (), None, {})], [0], None, {}
-                )
+                return True
+    return False
+
+
+def _spent_node(result: Tensor) -> Node:
+    """A tracked result has no graph here, which is right only if backward() has used that up."""
+    if is_spent(result):
+        return Node(result, _COMPILED, [Node(result, None, (), (), None, {})], [0], None, {})
     raise Refusal(
         "it returns a tracked tensor whose graph may still be used; "
         "run it under no_grad, or return the tensor's detach()"

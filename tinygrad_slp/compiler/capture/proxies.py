@@ -68,6 +68,8 @@ def class_member(proxy: Any, classes: Any, name: str) -> Any:
     if not hasattr(type(member), "__get__"):
         return twins.of(member, path)
     twins.guards.identical(path, member)
+    if getattr(type(member), "is_compiled_step", False):
+        member = member.function
     if isinstance(member, staticmethod):
         return twins.of(member.__func__)
     if isinstance(member, classmethod):

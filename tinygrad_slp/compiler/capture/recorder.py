@@ -10,6 +10,7 @@ import numpy as np
 from ... import tracing
 from ...checks.overwrites import owner
 from ...engine.op import Value
+from ..program.costs import Budget
 from ..program.instructions import Buffer, Instruction, Refusal, View, copying, whole
 from .traced_array import TracedArray
 
@@ -38,6 +39,7 @@ class Recorder:
     def __init__(self, fuses: bool) -> None:
         self.fuses = fuses
         self.program: list[Instruction] = []
+        self.budget: Budget | None = None
         self.doubted = False  # Some check on values came out false.
         self.state: dict[int, TracedArray] = {}
         self._state_views: dict[int, TracedArray] = {}
@@ -49,6 +51,8 @@ class Recorder:
     def _emit(self, instruction: Instruction) -> None:
         if len(self.program) == MOST_INSTRUCTIONS:
             self.refuse(f"it does over {MOST_INSTRUCTIONS:,} array operations; compile one step")
+        if self.budget:
+            self.budget.spend(instruction)
         self.program.append(instruction)
 
     # ---- Where arrays come from

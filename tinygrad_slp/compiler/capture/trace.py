@@ -12,6 +12,7 @@ from ...checks.overwrites import tick
 from ...engine.grad_mode import mode
 from ...engine.op import Value
 from ...tracing import active
+from ..program.costs import Budget
 from ..program.instructions import Refusal
 from .recorder import Recorder
 from .traced_array import TracedArray
@@ -104,7 +105,15 @@ class Trace(Recorder):
         }
 
 
-def trace(function: Any, args: Any, kwargs: Any, fuses: bool, pinned: set[int]) -> Trace:
+def trace(
+    function: Any,
+    args: Any,
+    kwargs: Any,
+    fuses: bool,
+    pinned: set[int],
+    budget: Budget | None = None,
+) -> Trace:
     attempt = Trace(fuses, pinned)
+    attempt.budget = budget
     attempt.run(function, args, kwargs)
     return attempt

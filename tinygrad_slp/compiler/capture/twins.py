@@ -164,6 +164,8 @@ class Twins:
         kind, guards = type(value), self.guards
         if is_trusted(value) or kind is object:
             return value
+        if getattr(kind, "is_compiled_step", False):  # Once is enough.
+            return self.of(value.function)
         if value is super or value is isinstance:
             return _super if value is super else _isinstance
         if id(value) in ARRAY_MAKERS:
@@ -283,8 +285,6 @@ class Twins:
             self.compares_identity |= bytecode.check(code)
             self.user_code.add(code)
             scope = _Globals(self, function)
-        elif hasattr(function, "report"):  # A compiled function: once is enough.
-            return self.of(function.__wrapped__)  # type: ignore[attr-defined,no-any-return]
         elif scope is not vars(grad_mode):  # `@no_grad()` wraps users' code.
             raise Refusal(f"it calls {describe(function)}, which is not part of training")
         cells = tuple(

@@ -1,42 +1,50 @@
-"""Turning LLVM's text into machine code, and loading that into the process."""
+"""Compiling LLVM's text to object code, and loading that into the process."""
 
-import ctypes
-import functools
-from collections.abc import Callable
+import os
+import threading
 
 from llvmlite import binding
 
-ENTRY = "run"
-
-
-def _target_machine() -> binding.TargetMachine:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=2, jit=True
+# A process that forks in the middle of this work would leave LLVM's own locks held in the child.
+_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
     )
 
-
-_shared_machine = functools.cache(_target_machine)
-
-
-def object_code(source: str) -> bytes:
-    """Compile a module that is already in vector form, and so needs few passes."""
-    machine = _shared_machine()
-    with binding.create_context() as context, binding.parse_assembly(source, context) as module:
-        builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
-        manager = binding.create_new_module_pass_manager()
-        manager.add_sroa_pass()
-        manager.add_instruction_combine_pass()
-        manager.run(module, builder)
-        return bytes(machine.emit_object(module))
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
 
 
-def load(code: bytes) -> Callable[[int], bool]:
-    """The code's entry point. Its memory is freed with the function that is returned."""
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    function = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)(engine.get_function_address(ENTRY))
-    function.engine = engine  # type: ignore[attr-defined]
-    return function
+def _this_machine() -> binding.TargetMachine:
+    target = binding.Target.from_triple(binding.get_process_triple())
+    features = binding.get_host_cpu_features().flatten()
+    return target.create_target_machine(binding.get_host_cpu_name(), features, opt=2, jit=True)
+
+
+def compiled(source: str) -> bytes:
+    """The object code of a module, for this CPU."""
+    with _LOCK, binding.create_context() as context, _this_machine() as machine:
+        with binding.parse_assembly(source, context) as module:
+            module.verify()  # The later stages end the process if they meet a fault.
+            return bytes(machine.emit_object(module))
+
+
+class Library:
+    """Object code that is loaded and ready to run. Its memory is freed with this object."""
+
+    def __init__(self, code: bytes) -> None:
+        with _LOCK:
+            self._engine = binding.create_mcjit_compiler(
+                binding.parse_assembly(""), _this_machine()
+            )
+            self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        """Where a function starts."""
+        with _LOCK:
+            found = int(self._engine.get_function_address(name))
+        if not found:
+            raise RuntimeError(f"The machine code has no function {name}.")
+        return found

@@ -71,7 +71,10 @@ class Loop:
         return f"{self.shape}: {', '.join(step.name for step in self.steps)}"
 
 
-def _must_follow(step: Instruction, stage: Loop | Instruction, outlasts: bool) -> bool:
+Stage = Loop | Instruction
+
+
+def _must_follow(step: Instruction, stage: Stage, outlasts: bool) -> bool:
     for earlier in stage.steps if isinstance(stage, Loop) else [stage]:
         # What outlasts a failed replay must not be written any sooner than it was.
         if earlier.can_fail and outlasts:
@@ -84,9 +87,9 @@ def _must_follow(step: Instruction, stage: Loop | Instruction, outlasts: bool) -
 
 def fuse(
     program: list[Instruction], kept: Collection[Buffer], supports: Callable[[Instruction], bool]
-) -> list[Loop | Instruction]:
+) -> list[Stage]:
     """The program as loops, with the instructions that are left to NumPy between them."""
-    stages: list[Loop | Instruction] = []
+    stages: list[Stage] = []
     for step in program:
         if not supports(step):
             stages.append(step)
@@ -102,7 +105,7 @@ def fuse(
     return stages
 
 
-def _merge(stages: list[Loop | Instruction], step: Instruction, kept: Collection[Buffer]) -> bool:
+def _merge(stages: list[Stage], step: Instruction, kept: Collection[Buffer]) -> bool:
     assert step.out
     loop, position = Loop(step), len(stages)
     buffers = {view.buffer for view in step.views if view.size > 1}

@@ -112,6 +112,9 @@ class Instruction(NamedTuple):
         name = getattr(self.function, "__name__", self.kind)
         return f"{name}.reduce" if self.kind == "reduce" else name
 
+    def __str__(self) -> str:
+        return f"{list(self.views)[-1].shape}: {self.name}"
+
 
 def copying(source: View, out: View) -> Instruction:
     return Instruction("map", np.copyto, (source,), out, (out.dtype,))

@@ -1,0 +1,72 @@
+"""Rough costs, in microseconds, of running a program in each stage and of reaching the next.
+
+They depend on the program alone. Only their ratios matter much, and those differ little between
+machines.
+"""
+
+import math
+from collections.abc import Sequence
+
+from .instructions import Instruction, Refusal
+
+# For each instruction, apart from its arithmetic.
+_PLAIN, _NUMPY, _MACHINE = 2.5, 0.8, 0.02
+_RECORDING, _COMPILING = 75, 700
+_LOADING_LLVM = 45_000
+# For each element, and for each multiplication in a product.
+_ELEMENT, _MULTIPLICATION = 3e-4, 3e-5
+# A compiled run may take this share longer than a plain one, plus the allowance.
+_SHARE, _ALLOWANCE = 0.1, 20_000
+
+
+def arithmetic(step: Instruction) -> float:
+    """The cost of an instruction's own work, which is much the same in every stage."""
+    if step.kind == "dot" and step.out:
+        return _MULTIPLICATION * step.out.size * step.inputs[0].shape[-1]
+    if step.kind in ("take", "call") and step.out:  # It may pick a few rows out of many.
+        return _ELEMENT * step.out.size
+    return _ELEMENT * max(view.size for view in step.views)
+
+
+class Budget:
+    """What a recording may cost after so many plain calls. It stops one that is too long."""
+
+    def __init__(self, plain_calls: float) -> None:
+        self._plain_calls = plain_calls
+        self._left: float = _ALLOWANCE
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has stopped a recording."""
+        return self._left < 0
+
+    def spend(self, step: Instruction) -> None:
+        """Pay for recording an instruction, less what its plain calls have earned."""
+        if self._plain_calls == math.inf:
+            return
+        work = arithmetic(step)
+        self._left += _SHARE * self._plain_calls * (_PLAIN + work) - (_RECORDING + 2 * work)
+        if self.is_spent:
+            raise Refusal("it has not yet been called often enough for a step of its size", True)
+
+
+class Costs:
+    """Estimates for one program."""
+
+    def __init__(self, program: Sequence[Instruction]) -> None:
+        works = [arithmetic(step) for step in program]
+        count, work = len(program) + 1, sum(works)
+        # Fusing elementwise work spares most of its trips through memory.
+        fused = sum(cost for step, cost in zip(program, works) if step.kind == "map") / 2
+        self.plain = _PLAIN * count + work
+        self.numpy = _NUMPY * count + work
+        self.machine = _MACHINE * count + work - fused
+        self.compiling = _LOADING_LLVM + (_RECORDING + _COMPILING) * count + 2 * work
+
+    def replays_to_earn_machine_code(self) -> int:
+        """After so many NumPy replays, the run is no slower than allowed even if it ends at once."""
+        return math.ceil(self.compiling / ((1 + _SHARE) * self.plain - self.numpy))
+
+    def machine_code_pays_within(self, calls: int) -> bool:
+        """Whether so many calls that are sure to come will win back the compiling."""
+        return calls * (self.numpy - self.machine) > self.compiling

@@ -1,0 +1,49 @@
+"""Each instruction as a call of NumPy's, with its arrays bound in advance."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...engine.op import Value
+from .instructions import Instruction
+
+# np.dot has the least overhead, but first fills its output with zeros.
+_LARGEST_DOT = 2**14
+
+
+class CheckFailed(Exception):
+    """The values are not as the recording assumed."""
+
+
+def _check(function: Callable[..., Any], *inputs: Value) -> None:
+    if not function(*inputs):
+        raise CheckFailed
+
+
+def _store(out: Value, function: Callable[..., Any], *inputs: Any) -> None:
+    out[...] = function(*inputs)
+
+
+def numpy_call(step: Instruction, arrays: list[Value]) -> Callable[[], object]:
+    """`arrays` holds the instruction's inputs and then its output."""
+    bind, function = functools.partial, step.function
+    if step.kind == "check":
+        return bind(_check, function, *arrays)
+    *inputs, out = arrays
+    if function is np.copyto:
+        return bind(out.__setitem__, ..., *inputs)
+    if function in (np.maximum, np.minimum) and step.kind == "map":  # These want `out` by name.
+        return bind(function, *inputs, out=out)
+    if step.kind == "map" and function is not np.where:
+        return bind(function, *inputs, out)
+    if step.kind == "reduce":
+        return bind(function.reduce, *inputs, step.axes, None, out, out.ndim == inputs[0].ndim)
+    if step.kind == "dot":
+        return bind(np.matmul if out.size > _LARGEST_DOT else np.ndarray.dot, *inputs, out)
+    if step.kind == "take":
+        return bind(_store, out, np.ndarray.take, *inputs, 0)
+    if step.kind == "update":
+        return bind(function, *inputs)
+    return bind(_store, out, function, *inputs)

@@ -1,0 +1,219 @@
+"""A function's replays: finding one that fits, making one when it is due, or calling plainly."""
+
+import importlib
+import math
+import warnings
+import weakref
+from collections.abc import Callable, Hashable
+from types import CodeType
+from typing import Any, Literal
+
+from ..checks.warning import users_frame
+from .capture.effects import Effects
+from .capture.trace import Trace, trace
+from .program.costs import Budget
+from .program.instructions import Refusal
+from .replay import MISS, Args, Kwargs, PlainReplay, ProgramReplay, Replay
+from .schedule import EarnedSchedule, PinnedSchedule, signature
+
+Backend = Literal["auto", "numpy", "llvm"]
+
+MOST_RECORDINGS = 16
+
+# Code in which a first look found nothing to warn of. A sweep need not look again for each model.
+_LOOKED_AT: weakref.WeakSet[CodeType] = weakref.WeakSet()
+
+
+class CompileWarning(UserWarning):
+    """A compiled function runs plainly: its results are right, but it is no faster."""
+
+
+class Recordings:
+    """All that is kept for one compiled function."""
+
+    def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
+        self.function, self.backend = function, backend
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.kept: list[Replay] = []  # The most recently used comes first.
+        self.latest = Replay()
+        self._schedule = EarnedSchedule() if backend == "auto" else PinnedSchedule()
+        self._was_called = False
+        self._setback: Refusal | None = None  # What last stood in the way, and may pass.
+        self._warned: dict[str, None] = {}
+        self._in_place: set[int] | None = set()  # The ids of arguments that are not copied in.
+        self._llvm_error: str | None = None
+
+    # ---- Calling
+
+    def call(self, args: Args, kwargs: Kwargs, tried: Replay | None, calls_to_come: int = 1) -> Any:
+        """Make a call that `tried` did not fit."""
+        key = signature((*args, *kwargs.values()))
+        for replay in self.kept:
+            fits = replay is not tried and replay.signature == key
+            if fits and (result := replay.run(args, kwargs)) is not MISS:
+                self._count_call(replay, args, kwargs)
+                return result
+        is_first, self._was_called = not self._was_called, True
+        budget = self._schedule.budget(key, self.kept, calls_to_come)
+        if self._schedule.is_futile and not self._warned:
+            self._warn(self._setback or self._what_keeps_changing())
+        if budget:
+            return self._record_and_call(args, kwargs, key, budget)
+        if is_first:
+            return self._look_and_call(args, kwargs)
+        return self.function(*args, **kwargs)
+
+    def _count_call(self, replay: Replay, args: Args, kwargs: Kwargs) -> None:
+        self._keep(replay)
+        replay.calls += 1
+        if replay.calls >= replay.calls_for_machine_code:
+            self.promote(replay, args, kwargs)
+
+    def _keep(self, replay: Replay) -> None:
+        if replay is not self.latest:
+            others = [other for other in self.kept if other is not replay]
+            self.kept, self.latest = [replay, *others][:MOST_RECORDINGS], replay
+
+    def _record_and_call(self, args: Args, kwargs: Kwargs, key: Hashable, budget: Budget) -> Any:
+        if replay := self._record(args, kwargs, key, budget, plain_call_worked=False):
+            if (result := replay.run(args, kwargs)) is not MISS:
+                self._count_call(replay, args, kwargs)
+                return result
+            self._setback = Refusal("an argument shares memory with what it changes")
+            return self.function(*args, **kwargs)
+        result = self.function(*args, **kwargs)
+        # The call may have set up what was missing, such as the optimizer's state.
+        if not budget.is_spent and (replay := self._record(args, kwargs, key, budget, True)):
+            self._keep(replay)
+        return result
+
+    def _look_and_call(self, args: Args, kwargs: Kwargs) -> Any:
+        """Tell the user on the first call, rather than much later, if the step cannot compile."""
+        code = getattr(self.function, "__code__", None)
+        if code is not None and code in _LOOKED_AT:
+            return self.function(*args, **kwargs)
+        budget = Budget(plain_calls=0)
+        is_settled = self._look(args, kwargs, budget, plain_call_worked=False)
+        result = self.function(*args, **kwargs)
+        if not is_settled:
+            self._look(args, kwargs, budget, plain_call_worked=True)
+        if code is not None and not self._warned:
+            _LOOKED_AT.add(code)
+        return result
+
+    def _look(self, args: Args, kwargs: Kwargs, budget: Budget, plain_call_worked: bool) -> bool:
+        """Trace for the warning alone. Returns False if a later look could tell more."""
+        attempt = trace(self.function, args, kwargs, False, set(), budget)
+        try:
+            if not attempt.refusal:
+                Effects(attempt)
+        except Refusal as refusal:
+            attempt.stop(refusal)
+        if attempt.refusal and _is_lasting(attempt, plain_call_worked):
+            self._warn(attempt.refusal)
+            return True
+        return not attempt.refusal or budget.is_spent
+
+    # ---- Recording
+
+    def promote(self, replay: Replay, args: Args, kwargs: Kwargs) -> None:
+        """Replace a NumPy replay, which has just served these arguments, with machine code."""
+        replay.calls_for_machine_code = math.inf
+        if not self._has_llvm():
+            return
+        attempt = self._trace(args, kwargs, True, None)
+        if faster := self._built(attempt, replay.signature, True):
+            faster.calls = replay.calls
+            self.kept = [other for other in self.kept if other is not replay]
+            self._keep(faster)
+        elif not self._llvm_error:  # The values at hand stood in the way, as a NaN does.
+            replay.calls_for_machine_code = 2 * replay.calls
+
+    def _record(
+        self, args: Args, kwargs: Kwargs, key: Hashable, budget: Budget, plain_call_worked: bool
+    ) -> Replay | None:
+        """None if what stood in the way may pass."""
+        machine_code = self.backend == "llvm" and self._has_llvm()
+        attempt = self._trace(args, kwargs, machine_code, budget)
+        if replay := self._built(attempt, key, machine_code):
+            if self.backend == "auto":
+                replay.calls_for_machine_code = replay.costs.replays_to_earn_machine_code()
+            self._setback = None
+            return replay
+        if not attempt.refusal:  # Building the machine code failed.
+            return self._record(args, kwargs, key, budget, plain_call_worked)
+        if not _is_lasting(attempt, plain_call_worked):
+            self._setback = attempt.refusal
+            return None
+        self._warn(attempt.refusal)
+        return PlainReplay(attempt, key, self.function)
+
+    def _trace(self, args: Args, kwargs: Kwargs, fuses: bool, budget: Budget | None) -> Trace:
+        """A large argument of which little is read is used where it lies, unless it changes."""
+        attempt = trace(self.function, args, kwargs, fuses, set(), budget)
+        large = set() if attempt.refusal else attempt.barely_read_inputs()
+        if not large or self._in_place is None:
+            return attempt
+        self._in_place = (large & self._in_place or None) if self._in_place else large
+        if not self._in_place:
+            return attempt
+        return trace(self.function, args, kwargs, fuses, self._in_place)
+
+    def _built(self, attempt: Trace, key: Hashable, machine_code: bool) -> ProgramReplay | None:
+        if attempt.refusal:
+            return None
+        try:
+            return ProgramReplay(attempt, key, machine_code)
+        except Refusal as refusal:
+            attempt.stop(refusal)
+        except Exception as error:
+            if not machine_code:
+                raise
+            self._llvm_error = f"{type(error).__name__}: {error}"
+        return None
+
+    def _has_llvm(self) -> bool:
+        if not self._llvm_error:
+            try:
+                importlib.import_module("llvmlite.binding")
+            except Exception as error:
+                self._llvm_error = f"{type(error).__name__}: {error}"
+        return not self._llvm_error
+
+    # ---- Telling the user
+
+    def _what_keeps_changing(self) -> Refusal:
+        return Refusal("what it reads keeps changing; pass such values as tensors")
+
+    def _why_plain(self, refusal: Refusal) -> str:
+        code = getattr(self.function, "__code__", None)
+        place = refusal.place or (code and (code.co_filename, code.co_firstlineno))
+        where = f" ({place[0]}, line {place[1]})" if place else ""
+        return f"{self.name} runs plainly{where}: {refusal.reason}."
+
+    def _warn(self, refusal: Refusal) -> None:
+        text = self._why_plain(refusal)
+        if text not in self._warned and len(self._warned) < MOST_RECORDINGS:
+            warnings.warn(text, CompileWarning, users_frame()[1])
+            self._warned[text] = None
+
+    def report(self) -> str:
+        """Each replay's report, and each reason for running plainly."""
+        if not self._was_called:
+            return f"{self.name} has not been called yet."
+        parts = [f"{self.name} {x.report()}" for x in self.kept if isinstance(x, ProgramReplay)]
+        parts += self._warned
+        if self._llvm_error:
+            parts.append(f"{self.name} has no machine code ({self._llvm_error}).")
+        if not parts and self._setback:
+            return self._why_plain(self._setback)
+        return "\n\n".join(parts) or (
+            f"{self.name} has too few calls with the same shapes to pay for compiling yet. "
+            'To compile at once, pass backend="numpy" or "llvm".'
+        )
+
+
+def _is_lasting(attempt: Trace, plain_call_worked: bool) -> bool:
+    """Whether the next call would be refused too. After a doubt, the plain call may raise."""
+    is_passing = attempt.refusal is None or attempt.refusal.just_now
+    return not is_passing and (plain_call_worked or not attempt.doubted)

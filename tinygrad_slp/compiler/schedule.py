@@ -1,0 +1,106 @@
+"""When a call that no replay fits is worth recording.
+
+Only counts decide, never the clock, so a seeded run changes stage at the same calls every time.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from ..engine.tensor import Tensor
+from .program.costs import Budget
+from .replay import Replay
+
+# A recording costs about as much as this many plain calls, and as many replays win that back.
+CALLS_TO_BREAK_EVEN = 50
+# By then a recording that is never used has added only a small share to the time.
+PLAIN_CALLS = 150
+_MOST_SIGNATURES = 4096
+_FRUITLESS_BEFORE_WARNING = 2
+
+# A pinned step whose guards never hold gets only so many recordings, and then one for every so
+# many calls.
+MOST_ATTEMPTS = 32
+CALLS_PER_ATTEMPT = 1000
+# After this many setbacks in a row, such as NaN losses, it warns and tries only now and then.
+_PATIENCE, _PAUSE = 8, 100
+
+
+def signature(value: Any, depth: int = 3) -> Hashable:
+    """The shapes of the arrays in a call's arguments: a quick way to tell most calls apart."""
+    if isinstance(value, Tensor):
+        return value.array.shape
+    if isinstance(value, np.ndarray):
+        return value.shape
+    if type(value) is dict:
+        value = tuple(value.values())
+    if type(value) in (list, tuple) and depth:
+        return tuple([signature(item, depth - 1) for item in value[:16]])
+    return None
+
+
+class _Account:
+    """What one signature has earned."""
+
+    plain_calls = 0  # Since the last attempt to record.
+    attempts = 0  # Since a recording last paid off.
+    replays = 0  # How many calls its replays had served at the last attempt.
+
+
+class EarnedSchedule:
+    """For "auto": a signature is recorded once its plain calls have paid for that."""
+
+    def __init__(self) -> None:
+        self._accounts: dict[Hashable, _Account] = {}
+        self.is_futile = False  # Attempts keep coming to nothing.
+
+    def budget(self, key: Hashable, kept: list[Replay], calls_to_come: int) -> Budget | None:
+        """Count a call that no replay fitted, and say what recording it may cost, if it is due."""
+        account = self._accounts.get(key)
+        if account is None:
+            if len(self._accounts) == _MOST_SIGNATURES:
+                self._accounts.clear()
+            account = self._accounts[key] = _Account()
+        account.plain_calls += 1
+        alike = [replay for replay in kept if replay.signature == key] if account.attempts else []
+        replays = sum(replay.calls for replay in alike)
+        if replays >= account.replays + CALLS_TO_BREAK_EVEN:
+            account.attempts = 0
+
+        # It takes a second recording to see that a number changes, and to make that an input.
+        is_second_look = account.attempts == 1 and len(alike) == 1 and replays <= 1
+        due_after = PLAIN_CALLS << account.attempts
+        will_pay = calls_to_come >= CALLS_TO_BREAK_EVEN and not account.attempts
+        if not (is_second_look or will_pay or account.plain_calls >= due_after):
+            return None
+        self.is_futile = account.attempts >= _FRUITLESS_BEFORE_WARNING
+        budget = Budget(math.inf if is_second_look or will_pay else account.plain_calls)
+        account.plain_calls, account.replays = 0, replays
+        account.attempts += 1
+        return budget
+
+
+class PinnedSchedule:
+    """For "numpy" and "llvm": every call is recorded, until that has failed too often."""
+
+    def __init__(self) -> None:
+        self._attempts_left = float(MOST_ATTEMPTS)
+        self._misses = 0  # In a row, with no new replay and no call of an old one between them.
+        self._calls_then: dict[Replay, int] = {}
+        self.is_futile = False
+
+    def budget(self, key: Hashable, kept: list[Replay], calls_to_come: int) -> Budget | None:
+        """Count a call that no replay fitted, and say what recording it may cost, if it is due."""
+        served = sum(replay.calls - self._calls_then.get(replay, 0) for replay in kept)
+        has_new = any(replay not in self._calls_then for replay in kept)
+        self._calls_then = {replay: replay.calls for replay in kept}
+        earned = (served + 1) / CALLS_PER_ATTEMPT
+        self._attempts_left = min(self._attempts_left + earned, MOST_ATTEMPTS)
+        self._misses = 1 if served or has_new else self._misses + 1
+        self.is_futile = self._attempts_left < 1 or self._misses >= _PATIENCE
+        if self._attempts_left < 1 or (self._misses >= _PATIENCE and self._misses % _PAUSE):
+            return None
+        self._attempts_left -= 1
+        return Budget(math.inf)
