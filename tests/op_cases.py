@@ -255,6 +255,8 @@ CASES = {
     **{f.__name__: elementwise(f) for f in (np.arctan, np.sinh, np.cosh)},
     "tan": elementwise(np.tan, probability),
     "silu": elementwise(F.silu),
+    "gelu": elementwise(F.gelu, approximate=["none", "tanh"]),
+    **{x: elementwise(getattr(ops.special, x)) for x in ["erf", "normal_cdf", "normal_pdf"]},
     "softplus": elementwise(F.softplus, beta=[1.0, 2.0], threshold=[20.0, 1.0]),
     "logsigmoid": elementwise(F.logsigmoid),
     **{name: reduction(getattr(tg, name)) for name in ["sum", "mean", "amax", "amin", "any"]},

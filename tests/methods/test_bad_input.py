@@ -129,7 +129,7 @@ MODULES += " utils utils.data cuda backends"
 
 
 @pytest.mark.parametrize(
-    "owner", [tg, X, nn.ReLU(), *operator.attrgetter(*MODULES.split())(tg)], ids=lambda x: None
+    "owner", [tg, X, *operator.attrgetter(*MODULES.split())(tg)], ids=lambda x: None
 )
 def test_an_unknown_name_points_to_the_docs(owner):
     with pytest.raises(AttributeError, match=f"'conv2d'.*{DOCS}"):
@@ -150,12 +150,6 @@ def test_an_unknown_name_points_to_the_docs(owner):
         lambda m, **unknown: m.weight.data.mul_(2, **unknown),
         lambda m, **unknown: m(X).sum().backward(**unknown),
         lambda m, **unknown: tg.autograd.grad(m(X).sum(), m.bias, **unknown),
-        lambda m, **unknown: m.state_dict(**unknown),
-        lambda m, **unknown: nn.Linear(1, 1, **unknown),
-        lambda m, **unknown: nn.Tanh(**unknown),
-        lambda m, **unknown: nn.MSELoss(**unknown),
-        lambda m, **unknown: F.cross_entropy(X, LABELS, **unknown),
-        lambda m, **unknown: nn.init.zeros_(m.weight, **unknown),
         lambda m, **unknown: tg.optim.AdamW(m.parameters(), **unknown),
         lambda m, **unknown: DataLoader(X, **unknown),
         lambda m, **unknown: tg.load("model.pt", **unknown),

@@ -2,37 +2,38 @@
 
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar, overload
 
-from ..compat.unsupported import pytorch_methods
+from ..engine.op import Value as Data
+from ..engine.tensor import Tensor
 from .module import Module
 from .parameter import Parameter
 
+Item = TypeVar("Item")
 
-@pytorch_methods
-class ModuleList(Module):
-    """A list whose modules `parameters()` can find."""
 
-    def __init__(self, modules: Iterable[Any] | None = None) -> None:
-        self.extend(modules or ())
+class _MemberList(Module, Generic[Item]):
+    """What the lists of modules and of parameters share."""
+
+    _numbered = True  # Whether each member's name is its position.
 
     @property
-    def _items(self) -> dict[str, Any]:
+    def _items(self) -> dict[str, Item]:
         return self._modules
 
     def _put(self, name: str, item: Any) -> None:
         self.add_module(name, item)
 
-    def _holding(self, items: dict[str, Any]) -> Any:
-        return ModuleList(items.values())
+    def _holding(self, items: dict[str, Item]) -> Any:
+        raise NotImplementedError
 
     def __len__(self) -> int:
         return len(self._items)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Item]:
         return iter(self._items.values())
 
-    def __reversed__(self) -> Iterator[Any]:
+    def __reversed__(self) -> Iterator[Item]:
         return reversed(self._items.values())
 
     def _name_at(self, index: int) -> str:
@@ -42,30 +43,34 @@ class ModuleList(Module):
             raise IndexError(f"Index {index} is out of range for {size} members.")
         return str(index % size) if self._numbered else list(self._items)[index]
 
-    _numbered = True
-
     def _register_member(self, kind: dict[str, Any] | None, name: str) -> None:
         items = self._items
         if (name in items) != (kind is items) and (kind is not items or name != str(len(items))):
             self._numbered = False
         super()._register_member(kind, name)
 
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return self._holding(dict(list(self._items.items())[index]))
         return self._items[self._name_at(index)]
 
-    def __setitem__(self, index: int, item: Any) -> None:
+    def __setitem__(self, index: int, item: Item) -> None:
         self._put(self._name_at(index), item)
 
-    def append(self, item: Any) -> Self:
+    def append(self, item: Item) -> Self:
+        """Add one member at the end."""
         number = len(self)
         while str(number) in self._items:
             number += 1
         self._put(str(number), item)
         return self
 
-    def extend(self, items: Iterable[Any]) -> Self:
+    def extend(self, items: Iterable[Item]) -> Self:
+        """Add several members at the end."""
         for item in list(items):
             self.append(item)
         return self
@@ -73,51 +78,66 @@ class ModuleList(Module):
     __iadd__ = extend
 
 
-@pytorch_methods
+class ModuleList(_MemberList[Module]):
+    """A list whose modules `parameters()` can find."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        self.extend(modules or ())
+
+    def _holding(self, items: dict[str, Module]) -> Module:
+        return ModuleList(items.values())
+
+
 class Sequential(ModuleList):
     """Runs its modules one after another. It also takes one dict of named modules."""
 
-    def __init__(self, *modules: Any) -> None:
+    def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
         if len(modules) == 1 and isinstance(modules[0], Mapping):
             for name, module in modules[0].items():
                 self.add_module(name, module)
         else:
-            self.extend(modules)
+            self.extend(modules)  # type: ignore[arg-type]
 
-    def _holding(self, items: dict[str, Any]) -> Any:
+    def _holding(self, items: dict[str, Module]) -> Module:
         return Sequential(items)
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: Data) -> Tensor:
+        """Hand each module's output to the next."""
+        output: Any = input
         for module in self._modules.values():
-            input = module(input)
-        return input
+            output = module(output)
+        return output  # type: ignore[no-any-return]
 
 
-@pytorch_methods
-class ParameterList(ModuleList):
+class ParameterList(_MemberList[Tensor]):
     """A list whose parameters `parameters()` can find."""
 
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        self.extend(() if values is None else values)
+
     @property
-    def _items(self) -> dict[str, Any]:
+    def _items(self) -> dict[str, Tensor]:
         return self._parameters
 
     def _put(self, name: str, item: Any) -> None:
         self.register_parameter(name, item if isinstance(item, Parameter) else Parameter(item))
 
-    def _holding(self, items: dict[str, Any]) -> Any:
+    def _holding(self, items: dict[str, Tensor]) -> Module:
         return ParameterList(items.values())
 
 
-@pytorch_methods
 class ModuleDict(Module):
     """A dict whose modules `parameters()` can find."""
 
-    def __init__(self, modules: Any = None) -> None:
+    def __init__(
+        self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
+    ) -> None:
         for name, module in dict(modules or {}).items():
             self.add_module(name, module)
 
-    def __getitem__(self, name: str) -> Any:
-        return self._modules[name]
+    def __getitem__(self, name: str) -> Module:
+        module: Module = self._modules[name]
+        return module
 
     def __setitem__(self, name: str, module: Module) -> None:
         self.add_module(name, module)
@@ -129,10 +149,13 @@ class ModuleDict(Module):
         return iter(self._modules)
 
     def keys(self) -> KeysView[str]:
+        """The names, in the order in which they were added."""
         return self._modules.keys()
 
-    def values(self) -> ValuesView[Any]:
+    def values(self) -> ValuesView[Module]:
+        """The modules."""
         return self._modules.values()
 
-    def items(self) -> ItemsView[str, Any]:
+    def items(self) -> ItemsView[str, Module]:
+        """The pairs of name and module."""
         return self._modules.items()

@@ -1,43 +1,55 @@
 """Filling a tensor with starting values, in place and untracked."""
 
 import math
-from typing import Any
 
-from ..compat.unsupported import pytorch_keywords, unknown_names_of
+import numpy as np
+
+from ..arrays import dtypes, sampling
+from ..arrays.sampling import Generator
+from ..compat.unsupported import unknown_names_of
 from ..engine.tensor import Tensor
+from ..tracing import plain_only
+
+__all__ = [
+    "calculate_gain", "constant_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
+    "orthogonal_", "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+]  # fmt: skip
 
 __getattr__ = unknown_names_of(__name__)
 
 
-@pytorch_keywords
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn uniformly from a to b."""
     tensor.data.uniform_(a, b, generator=generator)
     return tensor
 
 
-@pytorch_keywords
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn from a normal distribution."""
     tensor.data.normal_(mean, std, generator=generator)
     return tensor
 
 
-@pytorch_keywords
 def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one number."""
     tensor.data.fill_(val)
     return tensor
 
 
-@pytorch_keywords
 def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with 0."""
     return constant_(tensor, 0)
 
 
-@pytorch_keywords
 def ones_(tensor: Tensor) -> Tensor:
+    """Fill with 1."""
     return constant_(tensor, 1)
 
 
-@pytorch_keywords
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """How much to widen the weights so that this activation keeps the signal's size."""
     slope = 0.01 if param is None else param
@@ -49,7 +61,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 
 def _fans(tensor: Tensor) -> dict[str, int]:
-    if tensor.ndim < 2:
+    if tensor.data.ndim < 2:
         raise ValueError(f"Shape {tensor.shape} has no fan-in or fan-out. Use zeros_ for a bias.")
     rest = math.prod(tensor.shape[2:])
     return {"fan_in": tensor.shape[1] * rest, "fan_out": tensor.shape[0] * rest}
@@ -65,37 +77,55 @@ def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> floa
     return calculate_gain(nonlinearity, a) / math.sqrt(max(_fans(tensor)[mode], 1))
 
 
-def _uniform_with_std(tensor: Tensor, std: float, generator: Any) -> Tensor:
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
     return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 
 
-@pytorch_keywords
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Fill uniformly, with variance gain² · 2 / (fan_in + fan_out), as suits tanh."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
-@pytorch_keywords
-def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Fill normally, with variance gain² · 2 / (fan_in + fan_out), as suits tanh."""
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
-@pytorch_keywords
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
-    generator: Any = None,
+    generator: Generator | None = None,
 ) -> Tensor:
+    """Fill uniformly, with variance gain² / fan_in, as suits ReLU."""
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
-@pytorch_keywords
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
-    generator: Any = None,
+    generator: Generator | None = None,
 ) -> Tensor:
+    """Fill normally, with variance gain² / fan_in, as suits ReLU."""
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fill with a random matrix whose rows, or columns if fewer, are orthonormal, times gain."""
+    plain_only("it draws an orthogonal matrix")
+    if tensor.data.ndim < 2 or not tensor.is_floating_point():
+        raise ValueError(
+            f"orthogonal_ fills a matrix of floats, not {tensor.dtype} of shape {tensor.shape}. "
+            "Use zeros_ for a bias."
+        )
+    rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
+    tall = sampling.normal((max(rows, columns), min(rows, columns)), dtypes.float64, generator)
+    q, r = np.linalg.qr(tall)
+    q *= np.copysign(float(gain), r.diagonal())  # QR's own choice of signs would bias the draw.
+    tensor.data.copy_(Tensor.holding((q if rows >= columns else q.T).reshape(tensor.shape)))
+    return tensor

@@ -1,10 +1,12 @@
 """The tensors that a module trains."""
 
-from typing import Any
+from typing import Any, NoReturn, Self
 
-from ..compat.unsupported import pytorch_keywords
+from ..arrays.dtypes import DType
+from ..engine.op import Shape
+from ..engine.op import Value as Data
 from ..engine.tensor import Tensor
-from ..functions.creation import tensor
+from ..functions.creation import tensor, zeros
 
 
 class Parameter(Tensor):
@@ -12,8 +14,7 @@ class Parameter(Tensor):
 
     __slots__ = ()
 
-    @pytorch_keywords
-    def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
+    def __init__(self, data: Data = (), requires_grad: bool = True) -> None:
         self.array = (data if isinstance(data, Tensor) else tensor(data)).array
         self.node = self.stored_grad = self.view_of = self.used_by = None
         self.is_tracked = False
@@ -21,3 +22,52 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+# A parameter that a layer may lack, such as a bias. Unlike `Parameter | None`, this lets a type
+# checker accept `layer.bias.grad` from a user who knows that it is there.
+MaybeParameter = Parameter | Any
+
+
+def blank_parameter(shape: Shape, device: object, dtype: DType | None) -> Parameter:
+    """A parameter of zeros, for a layer to fill."""
+    return Parameter(zeros(shape, device=device, dtype=dtype))
+
+
+class UninitializedParameter(Parameter):
+    """A parameter that has no values yet. An optimizer can already be given it."""
+
+    __slots__ = ()
+
+    known_sizes: tuple[int | None, ...]
+
+    @classmethod
+    def to_become(cls, known_sizes: tuple[int | None, ...], dtype: DType) -> Self:
+        """One whose shape will be `known_sizes`, with any size in place of a None."""
+        parameter = cls(zeros(0, dtype=dtype))
+        parameter.known_sizes = known_sizes
+        return parameter
+
+    def can_become(self, shape: Shape) -> bool:
+        """Whether this shape agrees with what is known."""
+        known = self.known_sizes
+        return len(shape) == len(known) and all(a in (None, b) for a, b in zip(known, shape))
+
+    def materialize(self, shape: Shape) -> None:
+        """Turn into an ordinary `Parameter` of zeros, in place."""
+        del self.known_sizes
+        self.__class__ = Parameter  # type: ignore[assignment]
+        self.data = zeros(shape, dtype=self.dtype)
+
+    def _refuse(self) -> NoReturn:
+        raise ValueError(
+            "A LazyLinear has no weights until it has seen an input. Call the model on one batch "
+            "first, then initialize or count its parameters."
+        )
+
+    # Starting values that were written now would be lost, and a count would be wrong.
+    data = property(_refuse, Tensor.data.fset)  # type: ignore[attr-defined]
+    before_write = numel = nelement = _refuse
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"

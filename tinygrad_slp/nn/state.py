@@ -7,9 +7,12 @@ from ..checks.overwrites import tick
 from ..engine.tensor import Tensor
 from ..functions.creation import tensor
 from . import mistakes
+from .parameter import UninitializedParameter
 
 
 class KeyReport(NamedTuple):
+    """The keys that only the model has, and those that only the state dict has."""
+
     missing_keys: list[str]
     unexpected_keys: list[str]
 
@@ -20,6 +23,7 @@ class KeyReport(NamedTuple):
 
 
 def snapshot(members: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A state dict on the members' own memory."""
     state, now = {path: member.detach() for path, member in members.items()}, tick()
     for value in state.values():
         value.taken_at = now
@@ -27,6 +31,7 @@ def snapshot(members: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: bool) -> KeyReport:
+    """Copy a state dict into the members: all of it, or nothing if any of it does not fit."""
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict takes a dict, not a {type(state).__name__}. "
@@ -43,9 +48,13 @@ def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: boo
     # Copies, in case the state dict holds this model's own memory under other keys.
     values = {k: tensor(state[k], dtype=own.dtype) for k, own in members.items() if k in state}
     for path, value in values.items():
-        if value.shape != members[path].shape:
-            problems.append(f"{path} has shape {value.shape}, the model's {members[path].shape}.")
-        if not members[path].array.flags.writeable:
+        own = members[path]
+        if isinstance(own, UninitializedParameter):
+            if value.shape != own.shape and not own.can_become(value.shape):
+                problems.append(f"{path} has shape {value.shape}, the model's {own.known_sizes}.")
+        elif value.shape != own.shape:
+            problems.append(f"{path} has shape {value.shape}, the model's {own.shape}.")
+        if not own.array.flags.writeable:
             problems.append(f"The model's {path} is read-only: make it from a clone().")
     if problems:
         raise RuntimeError(
@@ -55,5 +64,10 @@ def load_state(members: dict[str, Tensor], state: Mapping[str, Any], strict: boo
     for path in values:
         mistakes.check_loaded(state[path], members[path])
     for path, value in values.items():
-        members[path].data.copy_(value)
+        own = members[path]
+        if isinstance(own, UninitializedParameter):
+            if value.shape == own.shape:  # It was saved before it had values.
+                continue
+            own.materialize(value.shape)
+        own.data.copy_(value)
     return report

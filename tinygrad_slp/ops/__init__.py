@@ -10,6 +10,7 @@ from . import (
     reductions,
     selection,
     shapes,
+    special,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "reductions",
     "selection",
     "shapes",
+    "special",
 ]

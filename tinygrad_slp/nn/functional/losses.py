@@ -1,35 +1,40 @@
 """Losses as functions. Each casts its target to the dtype of its prediction."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...arrays import dtypes
 from ...checks import mistakes
+from ...engine.op import Value as Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
-from ...tracing import all_true, as_array, labels_in_range
-from .layers import check_probability, check_range, integers
+from ...tracing import all_true
 
 
-def check_reduction(reduction: str) -> None:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+def check_reduction(reduction: str, also: tuple[str, ...] = ()) -> None:
+    """Refuse an unknown way of combining the elements' losses."""
+    if reduction not in ("mean", "sum", "none") and reduction not in also:
+        known = ", ".join(map(repr, (*also, "mean", "sum")))
+        raise ValueError(f"reduction must be {known} or 'none', not {reduction!r}.")
 
 
-def _reduced(each: Tensor, reduction: str) -> Tensor:
+def reduced(each: Tensor, reduction: str) -> Tensor:
+    """The mean or the sum of the elements' losses, or all of them."""
+    if reduction == "mean":
+        return each.mean()
     check_reduction(reduction)
-    return each.mean() if reduction == "mean" else each.sum() if reduction == "sum" else each
+    return each.sum() if reduction == "sum" else each
 
 
-def _floats(data: Any) -> Tensor:
+def floats(data: Data) -> Tensor:
+    """A prediction as a tensor of floats."""
     x = data if isinstance(data, Tensor) else Tensor.of(data)
     return x if x.array.dtype.kind == "f" else x.cast(dtypes.get_default_dtype())
 
 
-def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
-    prediction, target = _floats(input), Tensor.of(target)
+def _pair(name: str, input: Data, target: Data, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
+    prediction, target = floats(input), Tensor.of(target)
     ours, theirs = prediction.array, target.array
     if theirs.dtype is not ours.dtype:
         target = target.cast(ours.dtype)
@@ -51,28 +56,34 @@ def _pair(name: str, input: Any, target: Any, broadcasts: bool = True) -> tuple[
     return prediction, target
 
 
-def mse_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
+def mse_loss(
+    input: Data, target: Data, *, reduction: str = "mean", weight: Data | None = None
+) -> Tensor:
+    """The mean squared error: mean((input − target)²)."""
     prediction, target = _pair("mse_loss", input, target)
     if weight is None and reduction == "mean" and prediction.array.shape == target.array.shape:
         return apply(losses.mse_loss, prediction, target)
     return _weighted((prediction - target).square(), weight, reduction)
 
 
-def l1_loss(input: Any, target: Any, *, reduction: str = "mean", weight: Any = None) -> Tensor:
+def l1_loss(
+    input: Data, target: Data, *, reduction: str = "mean", weight: Data | None = None
+) -> Tensor:
+    """The mean absolute error: mean(|input − target|)."""
     prediction, target = _pair("l1_loss", input, target)
     return _weighted((prediction - target).abs(), weight, reduction)
 
 
-def _weighted(each: Tensor, weight: Any, reduction: str) -> Tensor:
+def _weighted(each: Tensor, weight: Data, reduction: str) -> Tensor:
     if weight is None:
-        return _reduced(each, reduction)
+        return reduced(each, reduction)
     each, factor = _pair("A weighted loss", each, weight, broadcasts=False)
     if reduction == "mean":
         return (each * factor).sum() / factor.sum()
-    return _reduced(each * factor, reduction)
+    return reduced(each * factor, reduction)
 
 
-def _huber(name: str, input: Any, target: Any, width: float) -> Tensor:
+def _huber(name: str, input: Data, target: Data, width: float) -> Tensor:
     if not width >= 0:
         raise ValueError(f"{name} needs a threshold of 0 or more, not {width}.")
     error = Tensor.sub(*_pair(name, input, target))
@@ -80,16 +91,18 @@ def _huber(name: str, input: Any, target: Any, width: float) -> Tensor:
 
 
 def smooth_l1_loss(
-    input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
+    input: Data, target: Data, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
-    return _reduced(_huber("smooth_l1_loss", input, target, beta), reduction)
+    """The mean of e² / (2 beta) for errors e within ±beta, and of |e| − beta / 2 beyond."""
+    return reduced(_huber("smooth_l1_loss", input, target, beta), reduction)
 
 
-def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
-    return _reduced(_huber("huber_loss", input, target, delta) * delta, reduction)
+def huber_loss(input: Data, target: Data, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    """The mean of e² / 2 for errors e within ±delta, and of delta · (|e| − delta / 2) beyond."""
+    return reduced(_huber("huber_loss", input, target, delta) * delta, reduction)
 
 
-def _factor(weight: Any, each: Tensor) -> Tensor:
+def _factor(weight: Data, each: Tensor) -> Tensor:
     factor = Tensor.of(weight).cast(each.dtype)
     if np.broadcast_shapes(factor.shape, each.shape) != each.shape:
         raise ValueError(
@@ -99,8 +112,9 @@ def _factor(weight: Any, each: Tensor) -> Tensor:
 
 
 def binary_cross_entropy(
-    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
+    input: Data, target: Data, weight: Data | None = None, *, reduction: str = "mean"
 ) -> Tensor:
+    """Binary cross-entropy of probabilities p: −mean(y log p + (1 − y) log(1 − p))."""
     p, target = _pair("binary_cross_entropy", input, target, broadcasts=False)
     for values, fix in (
         (p.array, "predictions. End the model with a Sigmoid, or use BCEWithLogitsLoss"),
@@ -112,127 +126,38 @@ def binary_cross_entropy(
     each = apply(losses.bce, p, target)
     if each.is_tracked:
         mistakes.check_saturation(p.array, target.array)
-    return _reduced(each if weight is None else each * _factor(weight, each), reduction)
+    return reduced(each if weight is None else each * _factor(weight, each), reduction)
 
 
 def binary_cross_entropy_with_logits(
-    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+    input: Data,
+    target: Data,
+    weight: Data | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Data | None = None,
 ) -> Tensor:
+    """Binary cross-entropy of logits z: −mean(y log σ(z) + (1 − y) log(1 − σ(z)))."""
     z, target = _pair("binary_cross_entropy_with_logits", input, target, broadcasts=False)
     each = apply(losses.bce_with_logits, z, target)
     if pos_weight is not None:
         each = each + (_factor(pos_weight, each) - 1) * target * apply(activations.softplus, -z)
-    return _reduced(each if weight is None else each * _factor(weight, each), reduction)
+    return reduced(each if weight is None else each * _factor(weight, each), reduction)
 
 
-def _class_axis(name: str, scores: Tensor) -> int:
-    if not scores.array.ndim:
-        raise ValueError(f"{name} needs a score for each class, in shape (rows, classes).")
-    return min(scores.array.ndim - 1, 1)
-
-
-def _labels(name: str, scores: Tensor, target: Any, axis: int) -> Tensor:
-    labels, shape = Tensor.of(target), scores.array.shape
-    wanted = shape[:axis] + shape[axis + 1 :]
-    if labels.array.shape != wanted and (wanted, labels.shape) != ((), (1,)):
-        raise ValueError(
-            f"{name} got scores of shape {shape}, so it needs labels of shape {wanted}, not "
-            f"{labels.shape}. Use target.reshape(-1) on a column, or argmax(1) on one-hot rows."
-        )
-    return integers(name, labels if wanted else labels.reshape(()))
-
-
-def _class_weights(weight: Any, scores: Tensor, axis: int) -> Tensor:
-    """Shaped to broadcast along the class axis."""
-    weights, classes = Tensor.of(weight).cast(scores.dtype), scores.shape[axis]
-    if weights.shape != (classes,):
-        raise ValueError(f"weight needs shape ({classes},), one a class, not {weights.shape}.")
-    return weights.reshape(classes, *[1] * (scores.ndim - axis - 1))
-
-
-def _negative_log_likelihood(
-    name: str,
-    log_p: Tensor,
-    labels: Tensor,
-    weight: Any,
-    ignore_index: int,
-    reduction: str,
-    smoothing: float = 0.0,
+def kl_div(
+    input: Data, target: Data, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
-    axis = _class_axis(name, log_p)
-    classes, shape, ids = log_p.shape[axis], labels.shape, labels.array.ravel()
-    if log_p.ndim != 2:
-        others = [i for i in range(log_p.ndim) if i != axis]
-        log_p = log_p.permute(*others, axis).reshape(len(ids), classes)
-    counted = None
-    if ignore_index >= 0 or not labels_in_range(ids, classes):
-        counted = ids != ignore_index
-        ids = ids * counted
-        check_range(name, ids, classes)
-    # How much each row counts. These are no part of the graph, so they are plain arrays.
-    shares = None if counted is None else counted.astype(log_p.dtype)
-    each = apply(losses.pick, log_p, Tensor.holding(ids))
-    if weight is not None:
-        weights = _class_weights(weight, log_p, 1).detach()
-        own = weights.array.take(ids)
-        each, log_p = each * Tensor.holding(own), log_p * weights if smoothing else log_p
-        shares = own if shares is None else own * shares
-    if smoothing:
-        each = each * (1 - smoothing) + log_p.mean(1) * smoothing
-    if counted is not None:
-        each = apply(selection.masked, each, Tensor.holding(counted))
-    if reduction == "mean":
-        return each.sum() / (
-            -len(ids) if shares is None else Tensor.holding(as_array(-np.add.reduce(shares)))
-        )
-    return _reduced(-each.reshape(shape), reduction)
+    """The Kullback–Leibler divergence from log-probabilities: target · (log target − input).
 
-
-def nll_loss(
-    input: Any,
-    target: Any,
-    weight: Any = None,
-    *,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-) -> Tensor:
-    log_p = _floats(input)
-    labels = _labels("nll_loss", log_p, target, _class_axis("nll_loss", log_p))
-    return _negative_log_likelihood("nll_loss", log_p, labels, weight, ignore_index, reduction)
-
-
-def cross_entropy(
-    input: Any,
-    target: Any,
-    weight: Any = None,
-    *,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """`input` holds logits; `target` holds class numbers, or probabilities in the same shape."""
-    logits, target, name = _floats(input), Tensor.of(target), "cross_entropy"
-    shape, labels = logits.array.shape, target.array
-    axis = 1 if len(shape) > 1 else _class_axis(name, logits)
-    mistakes.check_logits(logits.node, axis)
-    is_plain = weight is None and reduction == "mean" and not label_smoothing and ignore_index < 0
-    is_table = labels.dtype is dtypes.int64 and len(shape) == 2 and labels.shape == shape[:1]
-    if is_plain and is_table and shape[1] > 1 and labels_in_range(labels, shape[1]):
-        return apply(losses.cross_entropy, logits, target)
-    if shape[axis] == 1 and math.prod(shape) > 1:
-        raise ValueError(
-            f"cross_entropy got logits of shape {shape}: with one class the loss is always 0. "
-            "Use BCEWithLogitsLoss, or give the model two outputs."
-        )
-    check_probability("label_smoothing", label_smoothing)
-    if labels.shape == shape and (labels.dtype.kind == "f" or shape != (1,)):
-        shares = target.cast(logits.dtype)
-        if label_smoothing:
-            shares = shares * (1 - label_smoothing) + label_smoothing / shape[axis]
-        if weight is not None:
-            shares = shares * _class_weights(weight, logits, axis)
-        return _reduced(-(logits.log_softmax(axis) * shares).sum(axis), reduction)
-    labels = _labels(name, logits, target, axis)
-    return _negative_log_likelihood(
-        name, logits.log_softmax(axis), labels, weight, ignore_index, reduction, label_smoothing
-    )
+    reduction="batchmean" gives the mean divergence of a row; "mean" also divides by the classes.
+    """
+    check_reduction(reduction, also=("batchmean",))
+    log_q, given = _pair("kl_div", input, target)
+    p = given.exp() if log_target else given
+    impossible = p == 0  # Such a class adds nothing, even where a logarithm is −∞.
+    log_p = given if log_target else (p + impossible).log()
+    each = p * apply(selection.masked, log_p - log_q, ~impossible)
+    if reduction == "batchmean":
+        return each.sum() / len(log_q) if log_q.ndim else each.sum()
+    return reduced(each, reduction)
