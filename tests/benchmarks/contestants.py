@@ -1,13 +1,17 @@
 """One training step in each library. Each builder returns `step(x, y) -> loss` and a converter."""
 
 import importlib
-import sys
+import inspect
 
 import numpy as np
+
+from .peer_jobs import jax_adam, jax_adam_state, jax_cross_entropy, jax_mlp
 
 
 def eager(library, work, **optimizer_options):
     """The same source serves tinygrad_slp and PyTorch."""
+    if work.is_readme_loop:
+        return readme_loop(library, work)
     nn = library.nn
     weights = [library.tensor(array) for array in work.weights()]
     layers = []
@@ -31,15 +35,36 @@ def eager(library, work, **optimizer_options):
     return step, library.tensor
 
 
+def readme_loop(library, work):
+    """The README's loop, on bare tensors. It wraps its arrays anew on each step."""
+    weight, bias = work.weights()
+    w, b = (library.tensor(array, requires_grad=True) for array in (weight.T.copy(), bias))
+    opt = library.optim.SGD([w, b], lr=work.lr)
+    is_torch = library.__name__ == "torch"
+    wrap, dot = (library.tensor, library.mm) if is_torch else (library.Tensor, library.Tensor.dot)
+
+    def step(x, y):
+        opt.zero_grad()
+        loss = (dot(wrap(x), w).add(b).sigmoid() - y).square().mean()
+        loss.backward()
+        opt.step()
+        return loss
+
+    if is_torch:  # It cannot subtract an array.
+        return lambda x, y: step(x, library.from_numpy(y)), np.asarray
+    return step, np.asarray
+
+
 def plain(work, setting):
     return eager(importlib.import_module("tinygrad_slp"), work)
 
 
-def compiled(work, setting):
-    if setting == "numpy":
-        sys.modules["numba"] = None
-    step, convert = plain(work, setting)
-    return importlib.import_module("tinygrad_slp").compile(step), convert
+def compiled(work, backend):
+    compile = importlib.import_module("tinygrad_slp").compile
+    step, convert = plain(work, "")
+    # A checkout from before there were back ends compiles to machine code at once.
+    options = {"backend": backend} if "backend" in inspect.signature(compile).parameters else {}
+    return compile(step, **options), convert
 
 
 def pytorch(work, setting):
@@ -50,39 +75,31 @@ def pytorch(work, setting):
     return eager(torch, work, **({"fused": True} if implementation == "fused" else {}))
 
 
-def jax_jit(work, setting):
+def jax_update(work):
+    """`update(state, x, y) -> state, loss`, and the first state."""
     import jax
 
     jax.config.update("jax_enable_x64", work.dtype == "float64")
-    jax.config.update("jax_cpu_enable_async_dispatch", setting == "async")
-    jnp = jax.numpy
 
     def loss_of(params, x, y):
-        for weight, bias in zip(params[::2], params[1::2]):
-            z = x @ weight + bias
-            x = jnp.tanh(z) if work.activation == "tanh" else jax.nn.relu(z)
+        z = jax_mlp(params, x, jax.numpy.tanh if work.activation == "tanh" else jax.nn.relu)
         if work.loss == "mse":
-            return jnp.mean((jax.nn.sigmoid(z) - y) ** 2)
-        return -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], 1))
+            return ((jax.nn.sigmoid(z) - y) ** 2).mean()
+        return jax_cross_entropy(z, y)
 
-    def update(state, x, y):
-        loss, grads = jax.value_and_grad(loss_of)(state[0], x, y)
-        if work.optimizer == "sgd":
-            return ([p - work.lr * g for p, g in zip(state[0], grads)],), loss
-        params, means, squares, t = *state[:3], state[3] + 1
-        means = [0.9 * m + 0.1 * g for m, g in zip(means, grads)]
-        squares = [0.999 * v + 0.001 * g * g for v, g in zip(squares, grads)]
-        params = [
-            p - work.lr / (1 - 0.9**t) * m / (jnp.sqrt(v / (1 - 0.999**t)) + 1e-8)
-            for p, m, v in zip(params, means, squares)
-        ]
-        return (params, means, squares, t), loss
+    def sgd(params, x, y):
+        loss, grads = jax.value_and_grad(loss_of)(params, x, y)
+        return [p - work.lr * g for p, g in zip(params, grads)], loss
 
-    # JAX's own layout, (in, out), is its faster one.
-    state = ([jnp.asarray(array.T) for array in work.weights()],)
-    if work.optimizer == "adam":
-        moments = ([jnp.zeros_like(p) for p in state[0]] for _ in range(2))
-        state = (*state, *moments, jnp.zeros((), work.dtype))
+    state = jax_adam_state(work.weights())
+    return (sgd, state[0]) if work.optimizer == "sgd" else (jax_adam(loss_of, work.lr), state)
+
+
+def jax_jit(work, setting):
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", setting == "async")
+    update, state = jax_update(work)
     jitted = jax.jit(update, donate_argnums=0)
 
     def step(x, y):
@@ -90,7 +107,7 @@ def jax_jit(work, setting):
         state, loss = jitted(state, x, y)
         return loss
 
-    return step, jnp.asarray
+    return step, jax.numpy.asarray
 
 
 def by_hand(work, setting):
@@ -156,10 +173,13 @@ def matmuls(work, setting):
 # Each library is shown at the best of its settings.
 CONTESTANTS = {
     "plain": (plain, [""]),
-    "torch": (pytorch, ["1-default", "1-fused", "2-default", "2-fused"]),
+    "torch": (pytorch, ["1-default", "1-fused", "2-fused"]),
     "by hand": (by_hand, [""]),
-    "numba": (compiled, ["numba"]),
-    "no numba": (compiled, ["numpy"]),
+    "llvm": (compiled, ["llvm"]),
+    "numpy": (compiled, ["numpy"]),
     "jax": (jax_jit, ["sync", "async"]),
     "matmuls": (matmuls, ["dot", "matmul"]),
+    # These two import the library from another checkout.
+    "other plain": (plain, [""]),
+    "other compiled": (compiled, ["llvm"]),
 }

@@ -4,6 +4,8 @@ import compileall
 import functools
 import multiprocessing
 import os
+import statistics
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -21,6 +23,28 @@ def fresh_processes():
 def in_own_process(function, *args):
     with ProcessPoolExecutor(1, fresh_processes()) as pool:
         return pool.submit(function, *args).result()
+
+
+def take_turns(pipes, rounds, pause=0):
+    """The median of each process's answers. A change in the machine's speed falls on all alike."""
+    answers = {name: [] for name in pipes}
+    for _ in range(rounds):
+        for name, pipe in pipes.items():
+            time.sleep(pause)
+            pipe.send(True)
+            answers[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(False)
+    return {name: statistics.median(values) for name, values in answers.items()}
+
+
+def started(function, *args):
+    """A pipe to `function(pipe, *args)` in a new process."""
+    context = fresh_processes()
+    near_end, far_end = context.Pipe()
+    context.Process(target=function, args=(far_end, *args), daemon=True).start()
+    far_end.close()
+    return near_end
 
 
 def print_row(*cells):

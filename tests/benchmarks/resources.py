@@ -1,6 +1,5 @@
 """Import time, memory and growth, on Linux: python -m tests.benchmarks.resources"""
 
-import os
 import re
 import statistics
 import subprocess
@@ -11,7 +10,7 @@ import tracemalloc
 from pathlib import Path
 
 from .contestants import CONTESTANTS
-from .processes import in_own_process
+from .processes import fresh_processes, in_own_process
 from .workloads import WORKLOADS, Workload
 
 IMPORT = """
@@ -64,21 +63,21 @@ def cost(rows, depth):
 
 def seconds_to_compile(depth):
     sizes = (*range(8, 8 + depth), 10)  # All different, so that no two layers share their loops.
-    step = stepper("numba", "numba", Workload(32, sizes, "tanh", "cross_entropy", "adam"))
+    step = stepper("llvm", "llvm", Workload(32, sizes, "tanh", "cross_entropy", "adam"))
     start = time.perf_counter()
-    step()
+    step()  # It is recorded after the plain call that sets up the optimizer.
     return time.perf_counter() - start
 
 
 def main():
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+    fresh_processes()
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(15)]
     print(f"import, over NumPy's: {statistics.median(imports) * 1e3:.1f} ms")
-    for entry in [("plain", ""), ("numba", "numba")]:
+    for entry in [("plain", ""), ("llvm", "llvm")]:
         print(
             f"{entry[0]}, 100,000 steps: {in_own_process(memory_over_many_steps, *entry):+.2f} MB"
         )
-    for entry in [("plain", ""), ("torch", "2-default")]:
+    for entry in [("plain", ""), ("torch", "2-fused")]:
         peak, added = in_own_process(peak_on_wide, *entry)
         print(f"{entry[0]} on wide: peak {peak:.0f} MB, of which {added:.0f} MB in the steps")
     for what, small, large in [("rows", (2000, 4), (20_000, 4)), ("depth", (200, 10), (200, 100))]:

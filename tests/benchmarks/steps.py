@@ -1,32 +1,39 @@
 """A whole training step beside its peers: python -m tests.benchmarks.steps [workload ...]
 
-Every library and setting has its own process. They take turns, one round at a time, so that a
-change in the machine's speed falls on all alike; the figure is the median round.
+Every library and setting has its own process. They take turns, one round at a time, and the
+figure is the median round. "numpy" and "llvm" are the compiled step's two back ends.
 """
 
 import argparse
 import itertools
-import statistics
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
 from .contestants import CONTESTANTS
-from .processes import fresh_processes
+from .processes import print_header, print_row, started, take_turns
 from .workloads import WORKLOADS, parse
 
 CHECKED_STEPS = 20
 ROUND_SECONDS = 0.12
+USUAL = ["plain", "torch", "numpy", "llvm", "jax"]
+BESIDE_OTHER = ["plain", "other plain", "llvm", "other compiled"]
 RATIOS = [
     ("torch", "plain"),
     ("plain", "by hand"),
-    ("jax", "numba"),
-    ("plain", "no numba"),
+    ("jax", "llvm"),
+    ("plain", "numpy"),
+    ("other plain", "plain"),
+    ("other compiled", "llvm"),
 ]
 
 
-def serve(pipe, contestant, setting, workload):
-    work = parse(workload)
+def serve(pipe, contestant, setting, workload, other):
+    work, is_other = parse(workload), contestant.startswith("other")
+    if is_other:
+        sys.path.insert(0, str(other))
     step, convert = CONTESTANTS[contestant][0](work, setting)
     batches = itertools.cycle([(convert(x), convert(y)) for x, y in work.batches()])
 
@@ -37,39 +44,28 @@ def serve(pipe, contestant, setting, workload):
         loss = loss.item()  # Waits for JAX.
         return (time.perf_counter() - start) / steps, loss
 
-    first_call = 2 * run(2)[0]
+    first_calls = 2 * run(2)[0]
     seconds, loss = run(CHECKED_STEPS - 2)
-    if contestant in ("numba", "no numba") and "runs plainly" in str(step.report()):
+    if hasattr(step, "report") and any(x in step.report() for x in ("plainly", "no machine code")):
         raise RuntimeError(step.report())
-    pipe.send((first_call, loss))
-    steps = max(4, int(ROUND_SECONDS / seconds))
+    pipe.send((first_calls, loss))
+    steps = max(2, int(ROUND_SECONDS / seconds))
     while pipe.recv():
         run(max(1, steps // 8))  # Wakes the threads and the caches.
         pipe.send(run(steps)[0])
 
 
-def race(workload, contestants, rounds):
+def race(workload, contestants, rounds, other):
     """Seconds a step, and seconds for the first two calls, by contestant."""
-    context = fresh_processes()
-    pipes, first_calls, losses = {}, {}, {}
-    for entry in [(name, setting) for name in contestants for setting in CONTESTANTS[name][1]]:
-        pipes[entry], far_end = context.Pipe()
-        context.Process(target=serve, args=(far_end, *entry, workload), daemon=True).start()
-        far_end.close()
-        first_calls[entry[0]], losses[entry] = pipes[entry].recv()
-    losses = [loss for entry, loss in losses.items() if entry[0] != "matmuls"]
-    np.testing.assert_allclose(
-        losses, losses[0], rtol=2e-3 if "32" in parse(workload).dtype else 1e-9
-    )
-    times = {entry: [] for entry in pipes}
-    for _, (entry, pipe) in itertools.product(range(rounds), pipes.items()):
-        if parse(workload).batch >= 64:
-            time.sleep(0.12)  # BLAS threads spin for a while after their last product.
-        pipe.send(True)
-        times[entry].append(pipe.recv())
-    for pipe in pipes.values():
-        pipe.send(False)
-    medians = {entry: statistics.median(seconds) for entry, seconds in times.items()}
+    work, pipes, first_calls, losses = parse(workload), {}, {}, []
+    for name in contestants:
+        for setting in CONTESTANTS[name][1]:
+            pipes[name, setting] = pipe = started(serve, name, setting, workload, other)
+            first_calls[name], loss = pipe.recv()
+            losses += [loss] if name != "matmuls" else []
+    np.testing.assert_allclose(losses, losses[:1] * len(losses), rtol=work.loss_tolerance)
+    # BLAS threads spin for a while after their last product.
+    medians = take_turns(pipes, rounds, pause=0.12 if work.batch >= 64 else 0)
     best = {name: min(t for (who, _), t in medians.items() if who == name) for name in contestants}
     return best, first_calls
 
@@ -77,19 +73,31 @@ def race(workload, contestants, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--only", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
+    parser.add_argument("--only", nargs="+", choices=CONTESTANTS)
+    parser.add_argument("--other", type=Path, help="another checkout of this library to run beside")
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    ratios = [pair for pair in RATIOS if set(pair) <= set(args.only)]
-    columns = [*args.only, *(f"{a} / {b}" for a, b in ratios)]
-    columns += ["compiling, s"] if "numba" in args.only else []
-    print("| µs a step |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
+    names = args.only or (BESIDE_OTHER if args.other else USUAL)
+    needs_other = args.other or any(name.startswith("other") for name in names)
+    if needs_other and not (args.other and (args.other / "tinygrad_slp").is_dir()):
+        parser.error("--other must name a folder that holds tinygrad_slp/")
+
+    ratios = [pair for pair in RATIOS if set(pair) <= set(names)]
+    compilers = [name for name in names if name in ("llvm", "other compiled")]
+    print_header(
+        "µs a step",
+        *names,
+        *(f"{a} / {b}" for a, b in ratios),
+        *(f"{name}'s first calls, s" for name in compilers),
+    )
     for workload in args.workloads:
-        best, first_calls = race(workload, args.only, args.rounds)
-        cells = [f"{best[name] * 1e6:,.1f}" for name in args.only]
-        cells += [f"{best[a] / best[b]:.2f}" for a, b in ratios]
-        cells += [f"{first_calls['numba']:.2f}"] if "numba" in args.only else []
-        print(f"| {workload} |", " | ".join(cells), "|", flush=True)
+        best, first_calls = race(workload, names, args.rounds, args.other)
+        print_row(
+            workload,
+            *(f"{best[name] * 1e6:,.1f}" for name in names),
+            *(f"{best[a] / best[b]:.2f}" for a, b in ratios),
+            *(f"{first_calls[name]:.2f}" for name in compilers),
+        )
 
 
 if __name__ == "__main__":

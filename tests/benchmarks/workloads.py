@@ -13,10 +13,15 @@ class Workload(NamedTuple):
     loss: str  # "mse" comes after a sigmoid.
     optimizer: str
     dtype: str = "float32"
+    is_readme_loop: bool = False
 
     @property
     def lr(self):
         return 0.05 if self.optimizer == "sgd" else 1e-3
+
+    @property
+    def loss_tolerance(self):
+        return 2e-3 if self.dtype == "float32" else 1e-9
 
     def weights(self):
         """[weight, bias, weight, ...], the same for every library."""
@@ -39,6 +44,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
+    "readme": Workload(5, (3, 1), "tanh", "mse", "sgd", "float64", is_readme_loop=True),
     "perceptron": Workload(5, (3, 1), "tanh", "mse", "sgd", "float64"),
     "moons": Workload(100, (2, 16, 16, 1), "tanh", "mse", "sgd"),
     "digits": Workload(32, (64, 64, 10), "relu", "cross_entropy", "adam"),
