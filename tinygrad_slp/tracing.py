@@ -1,56 +1,125 @@
-"""The few steps of a training run that NumPy's dispatch cannot show to a recorder.
+"""What the library tells `tg.compile`. Outside a trace, each hook is one line of plain NumPy.
 
-While `tg.compile` records on this thread, each hands its work to the recorder.
+To compile a step, the library's own code is run once on twins, which record what NumPy is asked to
+do. A replay then repeats those array operations and nothing else. So code that a step can reach
+must declare whatever NumPy's dispatch does not show:
+
+    it...                                           it calls
+    turns a scalar or a number into an array        as_array, as_operand
+    makes an array from nothing, to write to later  new_array
+    turns a 0-d array or a setting into a float     as_float, learning_rate
+    branches on values                              all_true, all_finite, labels_in_range
+    draws random numbers                            draw_random
+    changes settings for the next step              call_last
+    does anything else to the world: a file, a      plain_only, before it does so
+      warning, a generator's seed, a global
+
+Reading or setting attributes needs no declaration, since twins see that. Test for a number with
+`isinstance`, not `type`: a twin of a float passes the first only. A class whose attributes never
+change may say `_fixed = True`, to spare a replay their guards.
+
+tests/compiler/capture/test_declared_effects.py traces every public function, to check all this.
 """
 
 import math
 import operator
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn, Protocol, SupportsFloat
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-Value = Any
+Array = NDArray[Any]
+Condition = bool | np.bool_ | Array
 
 
-class _Listener(threading.local):
+class Listener(Protocol):
+    """What takes over each hook's work during a trace."""
+
+    fuses: bool  # Whether loops will be compiled, which favours other forms of a few steps.
+
+    def as_array(self, value: ArrayLike) -> Array: ...
+    def new_array(self, array: Array) -> Array: ...
+    def as_float(self, scalar: SupportsFloat) -> float: ...
+    def changing_entry(self, entries: Mapping[str, Any], key: str) -> SupportsFloat: ...
+    def all_true(self, condition: Condition) -> bool: ...
+    def labels_in_range(self, labels: Array, count: int) -> bool: ...
+    def squares_are_finite(self, vectors: list[Array]) -> bool: ...
+    def draw_random(self, generator: object, method: str, *args: object) -> Array: ...
+    def flush_tiny(self, arrays: Iterable[Array], floor: float, due: Condition) -> None: ...
+    def call_last(self, owner: object, method: str) -> None: ...
+    def refuse(self, reason: str, just_now: bool = False) -> NoReturn: ...
+
+
+class _Active(threading.local):
     def __init__(self) -> None:
-        self.recorder: Any = None
+        self.recorder: Listener | None = None
 
 
-active = _Listener()
+active = _Active()  # `active.recorder` is None unless this thread is tracing.
 
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _UNSIGNED = np.dtype("u8")
 _flattened = operator.methodcaller("ravel")
 
 
-def as_array(value: Value) -> Value:
-    """`np.asarray`, which a recording array could not pass through."""
+# ---- Arrays and numbers
+
+
+def as_array(value: ArrayLike) -> Array:
+    """`np.asarray`, which a twin could not pass through."""
     if type(value) is np.ndarray:
         return value
     return active.recorder.as_array(value) if active.recorder else np.asarray(value)
 
 
-def new_array(array: Value) -> Value:
+def new_array(array: Array) -> Array:
     """Announce an array that was made from nothing and may be written to later."""
     return active.recorder.new_array(array) if active.recorder else array
 
 
-def all_true(condition: Value) -> Any:
-    """Whether every element is true. The library branches on values only here and in the next two.
+def as_float(scalar: SupportsFloat) -> float:
+    """`float(scalar)` of a 0-d array or a setting, whose value may differ in each replay."""
+    return active.recorder.as_float(scalar) if active.recorder else float(scalar)
 
-    A replay assumes `True` and checks it, so the `False` branch must be right for any values.
-    """
+
+def as_operand(number: float, dtype: np.dtype[Any]) -> Array | float:
+    """A number as a 0-d array, which NumPy takes faster. Unlike `constant`, it may change."""
+    return number if active.recorder else np.array(number, dtype)
+
+
+def learning_rate(group: Mapping[str, Any]) -> float:
+    """Read a learning rate, which a replay takes as an input from the start."""
+    recorder = active.recorder
+    lr = recorder.as_float(recorder.changing_entry(group, "lr")) if recorder else float(group["lr"])
+    if not 0 <= lr < math.inf:
+        raise ValueError(f"The learning rate is {group['lr']}. Set it to a number such as 0.01.")
+    return lr
+
+
+def draw_random(generator: object, method: str, *args: object) -> Array:
+    """Call a method of a NumPy random generator."""
+    if active.recorder:
+        return active.recorder.draw_random(generator, method, *args)
+    drawn: Array = getattr(generator, method)(*args)
+    return drawn
+
+
+# ---- Branches on values. A replay assumes True and checks it, so the False branch must be right
+# for any values.
+
+
+def all_true(condition: Condition) -> bool:
+    """Whether every element is true."""
     if active.recorder:
         return active.recorder.all_true(condition)
     if type(condition) is np.ndarray:
         return np.count_nonzero(condition) == condition.size
-    return condition
+    return bool(condition)
 
 
-def labels_in_range(labels: Value, count: int) -> Any:
+def labels_in_range(labels: Array, count: int) -> bool:
     """Whether all these int64 labels are from 0 to count - 1."""
     if active.recorder:
         return active.recorder.labels_in_range(labels, count)
@@ -58,54 +127,32 @@ def labels_in_range(labels: Value, count: int) -> Any:
     return not labels.size or unsigned.item(unsigned.argmax()) < count
 
 
-def all_finite(arrays: Iterable[Value]) -> Any:
-    """One quick pass sums the squares; only if that overflows is each element looked at."""
+def all_finite(arrays: Iterable[Array]) -> bool:
+    """Whether no element is NaN or infinite."""
+    # One quick pass sums the squares; only if that overflows is each element looked at.
     vectors = list(map(_flattened, arrays))
     if active.recorder:
         is_sum_finite = active.recorder.squares_are_finite(vectors)
     else:
         is_sum_finite = sum(map(np.ndarray.dot, vectors, vectors)) < math.inf
-    return is_sum_finite or all(all_true(np.isfinite(vector)) for vector in vectors)
+    return bool(is_sum_finite) or all(all_true(np.isfinite(vector)) for vector in vectors)
 
 
-def as_float(scalar: Value) -> Value:
-    """`float(scalar)` of a 0-d array or a setting, whose value may differ in each replay."""
-    return active.recorder.as_float(scalar) if active.recorder else float(scalar)
+# ---- Steps whose fastest form differs between NumPy and a compiled loop
 
 
-def as_operand(number: float, dtype: np.dtype[Any]) -> Value:
-    """A number as a 0-d array, which NumPy takes faster. Unlike `constant`, it may change."""
-    return number if active.recorder else np.array(number, dtype)
-
-
-def learning_rate(group: Mapping[str, Any]) -> Value:
-    """Read a learning rate, which may change on every step."""
-    lr = float(group["lr"]) if not active.recorder else active.recorder.learning_rate(group)
-    if type(lr) is float and not 0 <= lr < math.inf:
-        raise ValueError(f"The learning rate is {lr}. Set it to a number such as 0.01.")
-    return lr
-
-
-def draw_random(generator: Any, method: str, *args: Any) -> Value:
-    """Call a method of a NumPy random generator."""
-    if active.recorder:
-        return active.recorder.draw_random(generator, method, *args)
-    return getattr(generator, method)(*args)
-
-
-def select(values: Value, mask: Value) -> Value:
-    """`np.where(mask, values, 0)`, several times faster.
-
-    Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
-    """
+def select(values: Array, mask: Array) -> Array:
+    """`np.where(mask, values, 0)`, several times faster."""
     if type(values) is not np.ndarray:
         values = as_array(values)
         if active.recorder and active.recorder.fuses:
             return np.where(mask, values, values.dtype.type(0))
-    return (values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask).view(values.dtype)
+    # Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
+    bits: Array = values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask
+    return bits.view(values.dtype)
 
 
-def flush_tiny(arrays: Iterable[Value], floor: float, due: Value) -> None:
+def flush_tiny(arrays: Iterable[Array], floor: float, due: Condition) -> None:
     """If `due`, zero the elements that are smaller than `floor`."""
     if active.recorder:
         active.recorder.flush_tiny(arrays, floor, due)
@@ -114,15 +161,18 @@ def flush_tiny(arrays: Iterable[Value], floor: float, due: Value) -> None:
             array *= ~(np.abs(array) < floor)
 
 
-def plain_only(reason: str, just_now: bool = False) -> None:
-    """Declare that what follows cannot be replayed: ever, or only on this call."""
-    if active.recorder:
-        active.recorder.refuse(reason, just_now)
+# ---- Other effects
 
 
-def call_last(owner: Any, method: str) -> None:
+def call_last(owner: object, method: str) -> None:
     """Call a method that only changes settings for the next step. A replay does so at its end."""
     if active.recorder:
         active.recorder.call_last(owner, method)
     else:
         getattr(owner, method)()
+
+
+def plain_only(reason: str, just_now: bool = False) -> None:
+    """Declare that what follows cannot be replayed: ever, or only on this call."""
+    if active.recorder:
+        active.recorder.refuse(reason, just_now)

@@ -256,7 +256,7 @@ class Frozen:
 
 
 PLAIN_ONLY = {
-    "values": lambda w, z: z * z.mean().item(),
+    "values": lambda w, z: z * z.mean().tolist(),
     "a branch": lambda w, z: z if z[0, 0] > 0 else -z,
     "a branch on an array": lambda w, z: z if w.array[0] > 0 else -z,
     "mask": lambda w, z: z + z[z > 0].mean(),
@@ -309,7 +309,7 @@ def test_the_warning_gives_the_line_and_the_reason():
     @tg.compile
     def step(x):
         x = x * 2
-        return x.item()
+        return x.tolist()
 
     line = step.__wrapped__.__code__.co_firstlineno + 3
     with pytest.warns(tg.CompileWarning, match=rf"line {line}\): it needs .* values") as caught:
@@ -446,9 +446,9 @@ def test_a_bad_learning_rate_gives_the_plain_error():
 
 
 def test_the_cache_is_bounded_and_recording_stops_when_nothing_repeats():
-    scale = tg.compile(lambda x, by: x * by)
-    with pytest.warns(tg.CompileWarning, match="keeps changing") as caught:
-        assert [scale(tg.ones(1), by).item() for by in range(100)] == list(range(100))
+    scale = tg.compile(lambda x, by: x * len(by))
+    with pytest.warns(tg.CompileWarning, match="by keeps changing") as caught:
+        assert [scale(tg.ones(1), "x" * n).item() for n in range(100)] == list(range(100))
     assert len(caught) == 1
     assert scale.report().count("compiled for") == MOST_RECORDINGS
 

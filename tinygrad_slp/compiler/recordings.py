@@ -9,6 +9,7 @@ from types import CodeType
 from typing import Any, Literal
 
 from ..checks.warning import users_frame
+from .capture.changes import Changes
 from .capture.effects import Effects
 from .capture.trace import Trace, trace
 from .program.costs import Budget
@@ -37,6 +38,7 @@ class Recordings:
         self.kept: list[Replay] = []  # The most recently used comes first.
         self.latest = Replay()
         self._schedule = EarnedSchedule() if backend == "auto" else PinnedSchedule()
+        self._changes = Changes()
         self._was_called = False
         self._setback: Refusal | None = None  # What last stood in the way, and may pass.
         self._warned: dict[str, None] = {}
@@ -103,7 +105,7 @@ class Recordings:
 
     def _look(self, args: Args, kwargs: Kwargs, budget: Budget, plain_call_worked: bool) -> bool:
         """Trace for the warning alone. Returns False if a later look could tell more."""
-        attempt = trace(self.function, args, kwargs, False, set(), budget)
+        attempt = trace(self.function, args, kwargs, False, set(), Changes(), budget)
         try:
             if not attempt.refusal:
                 Effects(attempt)
@@ -150,14 +152,14 @@ class Recordings:
 
     def _trace(self, args: Args, kwargs: Kwargs, fuses: bool, budget: Budget | None) -> Trace:
         """A large argument of which little is read is used where it lies, unless it changes."""
-        attempt = trace(self.function, args, kwargs, fuses, set(), budget)
+        attempt = trace(self.function, args, kwargs, fuses, set(), self._changes, budget)
         large = set() if attempt.refusal else attempt.barely_read_inputs()
         if not large or self._in_place is None:
             return attempt
         self._in_place = (large & self._in_place or None) if self._in_place else large
         if not self._in_place:
             return attempt
-        return trace(self.function, args, kwargs, fuses, self._in_place)
+        return trace(self.function, args, kwargs, fuses, self._in_place, self._changes)
 
     def _built(self, attempt: Trace, key: Hashable, machine_code: bool) -> ProgramReplay | None:
         if attempt.refusal:
@@ -183,7 +185,7 @@ class Recordings:
     # ---- Telling the user
 
     def _what_keeps_changing(self) -> Refusal:
-        return Refusal("what it reads keeps changing; pass such values as tensors")
+        return Refusal(self._changes.culprit() or "what it reads keeps changing")
 
     def _why_plain(self, refusal: Refusal) -> str:
         code = getattr(self.function, "__code__", None)

@@ -13,7 +13,7 @@ import numpy as np
 from ..engine.op import Value
 from ..engine.tensor import Tensor
 from ..functions.operations import cat
-from .capture.effects import is_spent
+from .capture.results import is_spent
 from .program.instructions import Buffer, View
 from .recordings import Recordings
 from .replay import MISS, Args, Kwargs, ProgramReplay

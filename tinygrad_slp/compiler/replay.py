@@ -7,12 +7,8 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
-import numpy as np
-
-from ..checks import overwrites
-from ..engine.tensor import Tensor
-from .capture.effects import Effects, Later
-from .capture.guards import Guards
+from .capture.effects import Effects
+from .capture.results import Later
 from .capture.trace import Trace
 from .program.costs import Costs
 from .program.fusion import Loop
@@ -23,33 +19,13 @@ Kwargs = dict[str, Any]
 
 MISS: Any = object()  # The guards do not hold, or a check on values failed. Nothing has changed.
 
-_HELPERS: dict[str, Any] = {
-    "last_write": overwrites.last_write,
-    "np": np,
-    "owner": overwrites.owner,
-    "tick": overwrites.tick,
-    "wrap": Tensor.holding,
-    "overwrites": overwrites,
-}
-
 
 def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
-def _guard_lines(guards: Guards) -> list[str]:
-    always, after_edits = (
-        [f"if not ({condition}): return MISS" for condition in conditions]
-        for conditions in (guards.conditions, guards.after_edits)
-    )
-    checked_at = guards.name([None])
-    always.append(f"if (edit := overwrites.latest_edit) is not {checked_at}[0]:")
-    always += _indented([*after_edits, f"{checked_at}[0] = edit"])
-    return ["try:", *_indented(always), "except Exception:", "    return MISS"]
-
-
 def _defined(source: str, namespace: dict[str, Any]) -> Callable[..., Any]:
-    namespace |= _HELPERS | {"MISS": MISS}
+    namespace["MISS"] = MISS
     exec(compile(source, "<replay>", "exec"), namespace)
     # Left among its own globals, the function would be a cycle that keeps the model alive.
     function: Callable[..., Any] = namespace.pop("replay")
@@ -72,7 +48,7 @@ class PlainReplay(Replay):
     def __init__(self, trace: Trace, signature: Hashable, function: Callable[..., Any]) -> None:
         super().__init__(signature)
         guards = trace.guards
-        body = [*_guard_lines(guards), f"return {guards.name(function)}(*args, **kwargs)"]
+        body = [*guards.lines(), f"return {guards.name(function)}(*args, **kwargs)"]
         source = "\n".join(["def replay(args, kwargs):", *_indented(body)])
         namespace = {name: x for name, x in guards.namespace.items() if type(x) is not Later}
         self.run = _defined(source, namespace)
@@ -84,7 +60,7 @@ class ProgramReplay(Replay):
     def __init__(self, trace: Trace, signature: Hashable, machine_code: bool) -> None:
         super().__init__(signature)
         effects, guards = Effects(trace), trace.guards
-        repeat_conditions = getattr(effects, "repeat_conditions", None)
+        repeat_conditions = effects.repeat_conditions
         self.can_repeat = repeat_conditions is not None
         self.returned = effects.returned if self.can_repeat else []
         computed = [view for view in self.returned if view]
@@ -94,7 +70,7 @@ class ProgramReplay(Replay):
         self._inputs = [f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs]
         self._guard_count = len(guards)
 
-        body = _guard_lines(guards)
+        body = guards.lines()
         body += [
             f"if compute is not once and not ({x}): return MISS" for x in repeat_conditions or ()
         ]

@@ -1,1 +1,12 @@
-"""Running a step on stand-ins, to learn its array operations, guards and effects."""
+"""Capturing a step: running it once on twins, which are stand-ins for all that it can reach.
+
+    trace           one run, from which a program, its guards and its effects are read
+    twins           chooses each value's twin: `traced_array`, `traced_number`, `tensor_twins`,
+                    `function_twins`, `containers`, or one of the `proxies` for any other object
+    recorder        notes what happens to traced arrays as instructions
+    bytecode, trust, patches    which code may run, and which may run without twins
+    guards, changes what must stay the same for a replay, and what was seen not to
+    effects, results, sharing   the lines of Python that a replay runs around its program
+
+Whatever is not known to be safe raises a `Refusal`, and the step then runs plainly.
+"""

@@ -1,58 +1,33 @@
 """The conditions under which a recording is still right, as Python expressions."""
 
-import enum
-from types import FunctionType
-from typing import Any
+import keyword
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ...arrays.intake import Size
+from ...checks import overwrites
 from ..program.instructions import Refusal
+from .plain_values import SINGLETONS, same
 
 MOST_GUARDS = 20_000
 
-_PLAIN = (int, float, str, bytes, range, np.number, np.bool_, np.dtype)
-SINGLETONS = (type(None), bool, type(...))
 
+class Path(NamedTuple):
+    """The way to a value."""
 
-def is_bare(cls: Any) -> bool:
-    """Whether it is an enum or a named tuple to which the user has added no code."""
-    if issubclass(cls, enum.Enum):
-        own = [x for base in cls.__mro__ for x in vars(base).values() if base.__module__ != "enum"]
-        written = [x for x in own if isinstance(x, (FunctionType, property, classmethod))]
-        return all(getattr(x, "__module__", None) == "enum" for x in written)
-    is_named_tuple = cls.__bases__ == (tuple,) and hasattr(cls, "_fields")
-    return is_named_tuple and all(name in cls._fields or name[0] == "_" for name in vars(cls))
-
-
-def is_plain(value: Any, depth: int = 0) -> bool:
-    """Whether it is a value that cannot change, and that runs no code of the user's."""
-    kind = type(value)
-    if kind in (tuple, Size, frozenset, slice):
-        parts = value if kind is not slice else (value.start, value.stop, value.step)
-        return depth < 8 and all(is_plain(part, depth + 1) for part in parts)
-    if isinstance(value, enum.Enum):
-        return is_bare(kind) and is_plain(value.value, depth + 1)
-    return kind in SINGLETONS or (
-        isinstance(value, _PLAIN) and kind.__module__.partition(".")[0] in ("builtins", "numpy")
-    )
-
-
-def same(value: Any, recorded: Any) -> bool:
-    """Stricter than ==, which takes 1 for 1.0 and True, and 0.0 for -0.0."""
-    return type(value) is type(recorded) and is_plain(value) and repr(value) == repr(recorded)
+    code: str | None  # What a replay evaluates. None if it always leads to the same object.
+    label: str  # What the user would write, for warnings.
 
 
 class Guards:
-    """Generated code names every object by a number, so no text of the user's can get into it."""
+    """Generated code names objects by number. Of the user's text it holds only attribute names."""
 
     def __init__(self) -> None:
         self.conditions: dict[str, None] = {}
-        self.after_edits: dict[str, None] = {}  # These can fail only after `writes.note_edit`.
-        self.namespace: dict[str, Any] = {"same": same}
+        self.after_edits: dict[str, None] = {}  # These can fail only after `overwrites.note_edit`.
+        self.namespace: dict[str, Any] = {"same": same, "overwrites": overwrites}
         self._names: dict[int, str] = {}
 
     def name(self, value: Any, prefix: str = "c") -> str:
+        """The name by which generated code knows an object."""
         if type(value) in SINGLETONS:
             return repr(value)
         if id(value) not in self._names:
@@ -64,26 +39,53 @@ class Guards:
         return len(self.conditions) + len(self.after_edits)
 
     def require(self, condition: str, after_edits: bool = False) -> None:
+        """Add a condition. They are checked in the order in which they were added."""
         if len(self) == MOST_GUARDS:
-            raise Refusal(f"it reads over {MOST_GUARDS:,} Python values")
+            raise Refusal(f"it reads over {MOST_GUARDS:,} Python values; keep data in tensors")
         (self.after_edits if after_edits else self.conditions)[condition] = None
 
-    def identical(self, path: str | None, value: Any) -> None:
-        """A path of None stands for a place that cannot change."""
-        if path:
-            self.require(f"{path} is {self.name(value)}")
+    def bind(self, code: str, kind: type) -> str:
+        """Require a value's type, and return a local variable that holds the value."""
+        variable = f"x{len(self.conditions)}"
+        self.require(f"type({variable} := {code}) is {self.name(kind)}")
+        return variable
 
-    def equal(self, path: str | None, value: Any) -> None:
+    def identical(self, code: str | None, value: Any) -> None:
+        """Require this very object."""
+        if code:
+            self.require(f"{code} is {self.name(value)}")
+
+    def equal(self, code: str | None, value: Any) -> None:
+        """Require this plain value."""
         if type(value) in SINGLETONS:
-            self.identical(path, value)
-        elif path:
-            self.require(f"({path} is {self.name(value)} or same({path}, {self.name(value)}))")
+            self.identical(code, value)
+        elif code:
+            self.require(f"{code} is {self.name(value)} or same({code}, {self.name(value)})")
 
-    def item(self, container: Any, key: Any) -> str:
-        return f"{self.name(container)}[{self.name(key, 'k')}]"
+    def attribute(self, holder: str, name: str) -> str:
+        """The code that reads an attribute."""
+        if type(name) is str and name.isascii() and name.isidentifier():
+            if not keyword.iskeyword(name):
+                return f"{holder}.{name}"
+        return f"getattr({holder}, {self.name(name, 'k')})"
 
-    def attribute(self, holder: Any, name: str) -> str:
-        return f"getattr({self.name(holder)}, {self.name(name, 'k')})"
+    def lacks(self, holder: str, name: str) -> None:
+        """Require that there is no such attribute."""
+        self.require(f"not hasattr({holder}, {self.name(name, 'k')})")
 
-    def absent(self, container: Any, key: Any, after_edits: bool = False) -> None:
-        self.require(f"{self.name(key, 'k')} not in {self.name(container)}", after_edits)
+    def lines(self) -> list[str]:
+        """The statements that return MISS unless every condition holds."""
+        always, after_edits = (
+            [f"    if not ({condition}): return MISS" for condition in conditions]
+            for conditions in (self.conditions, self.after_edits)
+        )
+        checked_at = self.name([None])
+        return [
+            "try:",
+            *always,
+            f"    if (edit := overwrites.latest_edit) is not {checked_at}[0]:",
+            *[f"    {line}" for line in after_edits],
+            f"        {checked_at}[0] = edit",
+            "except Exception:",
+            "    return MISS",
+        ]

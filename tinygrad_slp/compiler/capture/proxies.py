@@ -1,234 +1,342 @@
-"""Twins of objects and dicts. They guard each thing as it is read, and let nothing be changed."""
+"""The twin of any other object. Its methods, the user's or the library's, run with it as `self`.
 
-import operator
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from types import (
-    FunctionType,
-    GetSetDescriptorType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
-from typing import Any, NoReturn
+An object from outside the call guards each attribute as it is read, and lets none be changed but a
+module's `training`. One that the step itself has made holds twins, and can be changed freely.
+"""
 
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+from ...engine.tensor import Tensor
 from ...nn.module import Module
 from ..program.instructions import Refusal
-from .trust import is_library
+from .containers import TwinOf
+from .guards import Path
+from .trust import LIBRARY, is_library
 
-_MISSING = object()
+if TYPE_CHECKING:
+    from .twins import Twins
+
+_MISSING: Any = object()
 _ORDINARY_LOOKUPS: list[Any] = [
-    kind.__getattribute__ for kind in (object, ModuleType, SimpleNamespace)
+    kind.__getattribute__ for kind in (object, ModuleType, SimpleNamespace, functools.partial)
 ]
+_ORDINARY_SETTERS = (object.__setattr__, SimpleNamespace.__setattr__)
+_ADVICE = {
+    "random": "draw with tg.rand or its siblings, or pass the numbers in",
+    "print": "return the values, and print them outside",
+    "next": "take the next item outside, and pass it in",
+}
 
 
-def describe(value: Any) -> str:
-    name = getattr(value, "__qualname__", None) if callable(value) else None
-    return f"{name}()" if isinstance(name, str) else f"a {type(value).__name__}"
+class Subject(NamedTuple):
+    """What a proxy stands for. `twin_of` makes its attributes' twins."""
+
+    twins: Twins
+    real: Any
+    path: Path
+    twin_of: TwinOf | None  # None if the step made the object, whose attributes are then twins.
 
 
-def _defined_in(classes: Any, name: str) -> Any:
-    return next((vars(cls)[name] for cls in classes if name in vars(cls)), _MISSING)
+def subject_of(proxy: Any) -> Subject:
+    """A proxy has no attribute of its own, since any name could be one of the object's."""
+    return object.__getattribute__(proxy, "subject")  # type: ignore[no-any-return]
 
 
-def _parts(proxy: Any) -> tuple[Any, Any]:
-    return object.__getattribute__(proxy, "_parts")  # type: ignore[no-any-return]
+def real_of(value: Any) -> Any:
+    """What a proxy stands for, or any other value as it is."""
+    return subject_of(value).real if type(value) is Proxy else value
 
 
-def _special(name: str) -> Callable[..., Any]:
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        twins, real = _parts(self)
-        if isinstance(real, FunctionType) and name == "__call__":
-            return twins.rebuilt(real)(*args, **kwargs)
-        member = _defined_in(type(real).__mro__, name)
-        if not isinstance(member, (FunctionType, property)) or isinstance(real, type):
-            verb = "calls" if name == "__call__" else "uses"
-            raise Refusal(f"it {verb} {describe(real)}, which a replay cannot follow")
-        return class_member(self, type(real).__mro__, name)(*args, **kwargs)
+def _refuse(proxy: Proxy, use: str) -> NoReturn:
+    _, real, path, _ = subject_of(proxy)
+    source = f"{type(getattr(real, '__self__', real)).__module__} {path.label} {use}"
+    fitting = [advice for word, advice in _ADVICE.items() if word in source]
+    advice = fitting[0] if fitting else "do that outside the step, and pass the result in"
+    raise Refusal(f"it {use.format(path.label)}, which a replay cannot follow; {advice}")
+
+
+def _defined_in(classes: tuple[type, ...], name: str) -> Any:
+    for cls in classes:
+        if name in vars(cls):
+            return vars(cls)[name]
+    return _MISSING
+
+
+def _guarded_member(proxy: Proxy, name: str, after: type | None = None) -> Any:
+    """A member of the object's class, or of the bases `after` one, as that class stores it."""
+    twins, real, path, _ = subject_of(proxy)
+    guards, kind = twins.guards, real if isinstance(real, type) else type(real)
+    classes = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
+    member = _defined_in(classes, name)
+    if _is_internal(kind, name):
+        return member
+    if path.code and kind is not real:
+        guards.identical(f"type({path.code})", kind)
+    holder = f"super({guards.name(after)}, {guards.name(kind)})" if after else guards.name(kind)
+    if member is _MISSING:
+        if not hasattr(type(kind), name):
+            guards.lacks(holder, name)
+    elif isinstance(member, (staticmethod, classmethod)):
+        function = guards.attribute(holder, name) + ".__func__" * isinstance(member, classmethod)
+        guards.identical(function, member.__func__)
+    else:
+        guards.identical(guards.attribute(holder, name), member)
+    return member
+
+
+def _is_internal(kind: type, name: str) -> bool:
+    """Whether it is a member that only the library knows of, so that nobody replaces it."""
+    is_private = name.startswith("_") and not name.startswith("__")
+    return is_library(kind) and (is_private or getattr(kind, "_fixed", False))
+
+
+def _bind(proxy: Proxy, name: str, member: Any) -> Any:
+    """What a member of its class gives the proxy."""
+    twins, real, path, _ = subject_of(proxy)
+    is_class = isinstance(real, type)
+    fixed = Path(None, f"{path.label}.{name}")
+    if type(member) is FunctionType or getattr(type(member), "is_compiled_step", False):
+        return twins.of(member, fixed) if is_class else MethodType(twins.of(member, fixed), proxy)
+    if not hasattr(type(member), "__get__"):
+        return twins.of(member, fixed)
+    if type(member) is staticmethod:
+        return twins.of(member.__func__, fixed)
+    if type(member) is classmethod:
+        cls = proxy if is_class else twins.of(type(real), Path(None, type(real).__name__))
+        return MethodType(twins.of(member.__func__, fixed), cls)
+    if type(member) is property and not is_class:
+        return twins.of(member.fget, fixed)(proxy)
+    if member is object.__init__:
+        return lambda: None
+    if member is object.__setattr__:
+        return _store if is_class else functools.partial(_store, proxy)
+    if type(member) is functools.cached_property:
+        raise Refusal(f"it computes {fixed.label} for the first time", just_now=True)
+    _refuse(proxy, f"uses {name} of {{}}")
+
+
+def _class_attribute(proxy: Proxy, name: str) -> Any:
+    twins, real, path, _ = subject_of(proxy)
+    if name != "__name__":
+        member = _defined_in(real.__mro__, name)
+        if member is _MISSING or hasattr(type(member), "__get__"):
+            if member is _MISSING and hasattr(real, name):
+                _refuse(proxy, f"uses {name} of {{}}")
+            return _bind(proxy, name, _guarded_member(proxy, name))
+    code = twins.guards.attribute(twins.guards.name(real), name)
+    return twins.of(getattr(real, name), Path(code, f"{path.label}.{name}"))
+
+
+def _instance_attribute(proxy: Proxy, name: str) -> Any:
+    twins, real, path, twin_of = subject_of(proxy)
+    guards, kind = twins.guards, type(real)
+    own = getattr(real, "__dict__", None)
+    member = _defined_in(kind.__mro__, name)
+    is_slot = type(member) is MemberDescriptorType
+    is_held = hasattr(real, name) if is_slot else own is not None and name in own
+    inner = Path(path.code and guards.attribute(path.code, name), f"{path.label}.{name}")
+    if hasattr(type(member), "__set__") and not is_slot:
+        return _bind(proxy, name, _guarded_member(proxy, name))
+    if is_held:
+        return twin_of(getattr(real, name), inner) if twin_of else getattr(real, name)
+    if member is _MISSING or is_slot:
+        return _missing_attribute(proxy, name)
+    if not hasattr(type(member), "__get__"):  # A class's variable, which the object may override.
+        if name == "_forward_hooks" and path.code and not member:  # A module announces any change to them.
+            guards.require(f"not {inner.code}", after_edits=True)
+            return member
+        code = inner.code or guards.attribute(guards.name(kind), name)
+        return twins.of(member, Path(code, inner.label))
+    if path.code and own is not None and not _is_internal(kind, name):
+        guards.require(f"{guards.name(name, 'k')} not in {path.code}.__dict__")
+    return _bind(proxy, name, _guarded_member(proxy, name))
+
+
+def _missing_attribute(proxy: Proxy, name: str) -> Any:
+    twins, real, path, _ = subject_of(proxy)
+    if type(real) is ModuleType and real.__name__.partition(".")[0] in (LIBRARY, "numpy"):
+        if hasattr(real, name):  # It was loaded on demand.
+            code = twins.guards.attribute(twins.guards.name(real), name)
+            return twins.of(getattr(real, name), Path(code, f"{path.label}.{name}"))
+    else:
+        scopes = (*type(real).__mro__, *[real] * isinstance(real, ModuleType))
+        fallback = _defined_in(scopes, "__getattr__")
+        if fallback is not _MISSING and not is_library(fallback):
+            raise Refusal(
+                f"it uses {path.label}, a {type(real).__name__} whose attributes are computed on "
+                "demand; pass its values in, such as a data frame's to_numpy()"
+            )
+    twins.guards.lacks(path.code or twins.guards.name(type(real)), name)
+    return _MISSING
+
+
+def _store(proxy: Proxy, name: str, value: Any, setter: Any = object.__setattr__) -> None:
+    """Set an attribute, past any `__setattr__` of the user's."""
+    if type(proxy) is not Proxy:
+        raise Refusal(f"it sets {name} through object.__setattr__; assign to it as usual")
+    twins, real, path, twin_of = subject_of(proxy)
+    member = _defined_in(type(real).__mro__, name)
+    if type(member) is property:
+        twins.of(_guarded_member(proxy, name).fset, Path(None, f"{path.label}.{name}"))(
+            proxy, value
+        )
+    elif hasattr(type(member), "__set__") and type(member) is not MemberDescriptorType:
+        _refuse(proxy, f"sets {name} of {{}}")
+    elif twin_of is None:
+        setter(real, name, value)
+    elif name == "training" and isinstance(real, Module) and type(value) is bool:
+        twins.modes[id(real)] = (real, value)
+    elif isinstance(real, type) or getattr(proxy, name, _MISSING) is not value:
+        # Setting what is there already, as `self.total += x` does to a tensor, changes nothing.
+        raise Refusal(
+            f"it sets {path.label}.{name}; do that outside the step, or keep the value in a "
+            "tensor and change that in place"
+        )
+
+
+def _construct(proxy: Proxy, args: Any, kwargs: Any) -> Proxy:
+    """Make an instance of a class of the user's."""
+    twins, cls, path, _ = subject_of(proxy)
+    maker = _guarded_member(proxy, "__new__")
+    is_ordinary = maker is object.__new__ or is_library(getattr(maker, "__func__", None))
+    has_finalizer = _guarded_member(proxy, "__del__") is not _MISSING
+    is_special = type(cls) not in (type, abc.ABCMeta) or issubclass(cls, Tensor)
+    if is_special or has_finalizer or not is_ordinary:
+        _refuse(proxy, "makes a {}")
+    made = Proxy(Subject(twins, cls.__new__(cls), Path(None, f"{path.label}()"), None))
+    _bind(made, "__init__", _guarded_member(made, "__init__"))(*args, **kwargs)
+    return made
+
+
+def _special(name: str, use: str = "uses {}") -> Callable[..., Any]:
+    """A special method, which runs if the object's class has it in Python."""
+
+    def method(self: Proxy, /, *args: Any, **kwargs: Any) -> Any:
+        is_class = isinstance(real_of(self), type)
+        member = _MISSING if is_class else _guarded_member(self, name)
+        if type(member) not in (FunctionType, property):
+            if not getattr(type(member), "is_compiled_step", False):
+                _refuse(self, use)
+        return _bind(self, name, member)(*args, **kwargs)
 
     return method
 
 
-def class_member(proxy: Any, classes: Any, name: str) -> Any:
-    """What the first of these classes that has the name gives the proxy."""
-    twins, real = _parts(proxy)
-    for cls in classes:
-        # The library's own classes do not change, though a user may patch a layer's forward.
-        guarded = name == "forward" or not (is_library(cls) or cls is object)
-        if name in vars(cls):
-            member, path = vars(cls)[name], twins.guards.item(vars(cls), name) if guarded else None
-            if name == "forward":  # The same check, but quicker.
-                path = f"{twins.guards.name(cls)}.forward" if type(member) is FunctionType else path
-            break
-        if guarded:
-            twins.guards.absent(vars(cls), name)
-    else:
-        return _MISSING
-    if not hasattr(type(member), "__get__"):
-        return twins.of(member, path)
-    twins.guards.identical(path, member)
-    if getattr(type(member), "is_compiled_step", False):
-        member = member.function
-    if isinstance(member, staticmethod):
-        return twins.of(member.__func__)
-    if isinstance(member, classmethod):
-        cls = real if isinstance(real, type) else type(real)
-        return MethodType(twins.of(member.__func__), twins.of(cls))
-    if isinstance(member, FunctionType):
-        return twins.of(member) if isinstance(real, type) else MethodType(twins.of(member), proxy)
-    if isinstance(member, property) and not isinstance(real, type):
-        is_getter = type(member.fget) is operator.attrgetter and is_library(cls)
-        return (member.fget if is_getter else twins.of(member.fget))(proxy)  # type: ignore[misc]
-    if isinstance(member, MemberDescriptorType) and not isinstance(real, type):
-        return twins.of(getattr(real, name), twins.guards.attribute(real, name))
-    raise Refusal(f"it uses {name} of {describe(real)}, which a replay cannot follow")
+def _has_own(proxy: Proxy, name: str) -> bool:
+    """Whether the object's class has a special method that is not `object`'s."""
+    if isinstance(real_of(proxy), type):
+        return _defined_in(type(real_of(proxy)).__mro__[:-2], name) is not _MISSING
+    return _guarded_member(proxy, name) is not vars(object).get(name, _MISSING)
+
+
+def _operator(name: str) -> Callable[..., Any]:
+    """An operator, which the other operand may answer if the object's class has none."""
+    method = _special(name)
+    return lambda self, other: method(self, other) if _has_own(self, name) else NotImplemented
 
 
 class Proxy:
-    """Stands for any object. Its methods, the user's or the library's, run with it as `self`."""
+    """Stands for `subject.real`."""
 
-    def __init__(self, twins: Any, real: Any) -> None:
-        object.__setattr__(self, "_parts", (twins, real))
+    def __init__(self, subject: Subject) -> None:
+        object.__setattr__(self, "subject", subject)
 
     def __getattribute__(self, name: str) -> Any:
-        twins, real = _parts(self)
-        kind = type(real)
-        if name in ("_real", "__class__"):
-            return real if name == "_real" else kind
+        twins, real, path, twin_of = subject_of(self)
+        if name == "__class__":
+            twins.guards.identical(path.code and f"type({path.code})", type(real))
+            return type(real)
         twins.check_readable(real)
+        if name == "training" and id(real) in twins.modes:
+            return twins.modes[id(real)][1]
+        if name == "__call__" and isinstance(real, (type, FunctionType, functools.partial)):
+            return self
         if isinstance(real, type):
-            found = class_member(self, real.__mro__, name)
-        elif kind.__getattribute__ not in _ORDINARY_LOOKUPS:
-            raise Refusal(f"it reads {name} of {describe(real)}, which a replay cannot follow")
+            found = _class_attribute(self, name)
+        elif type(real).__getattribute__ not in _ORDINARY_LOOKUPS:
+            _refuse(self, f"uses {name} of {{}}")
+        elif name in ("__dict__", "__name__") and hasattr(real, name):
+            inner = Path(path.code and f"{path.code}.{name}", f"{path.label}.{name}")
+            found = twin_of(getattr(real, name), inner) if twin_of else getattr(real, name)
         else:
-            found = _instance_member(self, name)
+            found = _instance_attribute(self, name)
         if found is _MISSING:
-            fallback = _defined_in(kind.__mro__, "__getattr__")
-            if isinstance(real, ModuleType) or not (fallback is _MISSING or is_library(fallback)):
-                raise Refusal(
-                    f"it uses {describe(real)} whose attributes are computed on demand; "
-                    "for a data frame, pass its to_numpy()"
-                )
             raise AttributeError(name)
         return found
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Allowed if it changes nothing, as `model.train()` mostly does."""
-        if getattr(self, name, _MISSING) is not value:
-            raise Refusal(f"it sets {name} of {describe(_parts(self)[1])}", name == "training")
+        is_class = isinstance(real_of(self), type)
+        setter = object.__setattr__ if is_class else _guarded_member(self, "__setattr__")
+        if is_library(setter) or setter in _ORDINARY_SETTERS:
+            _store(self, name, value, setter)
+        else:
+            _special("__setattr__", f"sets {name} of {{}}")(self, name, value)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        twins, real, path, _ = subject_of(self)
+        if type(real) is FunctionType:
+            return twins.functions.rebuilt(real, path.label)(*args, **kwargs)
+        if type(real) is functools.partial:
+            return self.func(*self.args, *args, **{**self.keywords, **kwargs})
+        if isinstance(real, type):
+            return _construct(self, args, kwargs)
+        return _special("__call__", "calls {}()")(self, *args, **kwargs)
 
     def __bool__(self) -> bool:
         for name in ("__bool__", "__len__"):
-            if hasattr(type(_parts(self)[1]), name):
+            if _has_own(self, name):
                 return bool(_special(name)(self))
         return True
 
-    def __eq__(self, other: object) -> Any:
-        if _defined_in(type(_parts(self)[1]).__mro__[:-1], "__eq__") is _MISSING:
-            return self is other
-        return _special("__eq__")(self, other)
-
     def __hash__(self) -> int:
-        if _defined_in(type(_parts(self)[1]).__mro__[:-1], "__hash__") is not _MISSING:
-            raise Refusal(f"it uses {describe(_parts(self)[1])} as a key")
+        if _has_own(self, "__hash__"):
+            _refuse(self, "uses {} as a key")
+        subject_of(self).twins.compares_identity = True
         return object.__hash__(self)
 
+    def __ne__(self, other: object) -> Any:
+        return _special("__ne__")(self, other) if _has_own(self, "__ne__") else not self == other
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        """An error ends the trace, even where the block would swallow it."""
+        return False if kind else _special("__exit__")(self, None, None, None)
+
     def __instancecheck__(self, instance: Any) -> bool:
-        return issubclass(instance.__class__, _parts(self)[1])
+        return issubclass(instance.__class__, real_of(self))
 
-    __call__, __len__, __iter__, __reversed__, __getitem__, __next__, __enter__, __exit__ = map(
-        _special,
-        [
-            f"__{x}__"
-            for x in ("call", "len", "iter", "reversed", "getitem", "next", "enter", "exit")
-        ],
-    )
-    __contains__, __repr__, __str__, __format__, __array__ = map(
-        _special, [f"__{x}__" for x in ("contains", "repr", "str", "format", "array")]
-    )
+    __next__ = _special("__next__", "takes the next item of {}")
+    __iter__ = _special("__iter__", "takes the next items of {}")
+    __setitem__ = _special("__setitem__", "changes {}")
+    __delitem__ = _special("__delitem__", "changes {}")
 
 
-def _instance_member(proxy: Proxy, name: str) -> Any:
-    twins, real = _parts(proxy)
-    kind, own = type(real), getattr(real, "__dict__", {})
-    member = _defined_in(kind.__mro__, name)
-    takes_over = isinstance(member, (property, MemberDescriptorType, GetSetDescriptorType))
-    is_fixed = is_library(kind) and getattr(kind, "_fixed", False)
-    if takes_over or hasattr(type(member), "__set__"):
-        return class_member(proxy, kind.__mro__, name)
-    if name in own:
-        return twins.of(own[name], None if is_fixed else twins.guards.item(own, name), is_fixed)
-    is_internal = name.startswith("_") and is_library(member)
-    if hasattr(real, "__dict__") and not (is_fixed or is_internal):
-        twins.guards.absent(own, name, name == "forward" and isinstance(real, Module))
-    return class_member(proxy, kind.__mro__, name)
+_CONVERSIONS = "len reversed getitem contains enter repr str format array float int index neg abs"
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor".split()  # noqa: SIM905
+for _name in _CONVERSIONS.split():
+    setattr(Proxy, f"__{_name}__", _special(f"__{_name}__"))
+for _name in ("eq", "lt", "le", "gt", "ge", *[x + y for x in ("", "r", "i") for y in _OPERATORS]):
+    setattr(Proxy, f"__{_name}__", _operator(f"__{_name}__"))
 
 
 class SuperProxy:
+    """Stands for `super(cls, proxy)`."""
+
     def __init__(self, cls: Any, proxy: Any) -> None:
         if type(proxy) is not Proxy:
             raise Refusal("it calls super() outside a method")
-        self._parts = (getattr(cls, "_real", cls), proxy)
+        self.subject = (real_of(cls), proxy)
 
     def __getattribute__(self, name: str) -> Any:
-        cls, proxy = _parts(self)
-        classes = type(proxy._real).__mro__
-        found = class_member(proxy, classes[classes.index(cls) + 1 :], name)
-        if found is _MISSING:
+        cls, proxy = object.__getattribute__(self, "subject")
+        member = _guarded_member(proxy, name, cls)
+        if member is _MISSING:
             raise AttributeError(name)
-        return found
-
-
-class DictProxy(Mapping[Any, Any]):
-    """`path` leads to the dict in a replay, or is None if it never changes."""
-
-    def __init__(
-        self, twins: Any, real: Any, path: str | None, twin_of: Callable[..., Any]
-    ) -> None:
-        self._twins, self._real, self._path, self._twin_of = twins, real, path, twin_of
-
-    __class__ = property(lambda self: type(self._real))
-
-    def __getitem__(self, key: Any) -> Any:
-        guards, key = self._twins.guards, self._twins.real_key(key)
-        self._twins.check_readable(self._real)
-        name = guards.name(key, "k")
-        if self._path and (key not in self._real or isinstance(self._real, defaultdict)):
-            # A guard that read a missing key of a defaultdict would add it.
-            guards.require(f"({name} in {self._path}) is {key in self._real}")
-        if key not in self._real:
-            raise KeyError(key)
-        return self._twin_of(self._real[key], self._path and f"{self._path}[{name}]")
-
-    def __iter__(self) -> Iterator[Any]:
-        guards, keys = self._twins.guards, list(self._real)
-        if self._path and all(type(key) is str for key in keys):
-            guards.require(f"[*{self._path}] == {guards.name(keys)}")
-        elif self._path:
-            guards.require(f"[*map(id, {self._path})] == {guards.name([*map(id, keys)])}")
-            guards.name(keys)  # Keeps the keys, and so their ids.
-        return iter([self._twins.of(key) for key in keys])
-
-    def values(self) -> Any:
-        items = list(self._real.values())
-        if not self._path or not all(isinstance(x, Module) and is_library(type(x)) for x in items):
-            return [self[key] for key in self]
-        # One guard for all of a container's layers, which compare by identity.
-        guards = self._twins.guards
-        guards.require(f"[*{self._path}.values()] == {guards.name(items)}")
-        return [self._twins.of(item) for item in items]
-
-    def __repr__(self) -> NoReturn:
-        raise Refusal("it turns a dict into text")
-
-    def __len__(self) -> int:
-        return len(list(iter(self)))
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or name == "array":
-            raise AttributeError(name)
-        raise Refusal(f"it calls {name}() on a dict that outlives the call")
-
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise Refusal("it changes a dict that outlives the call")
+        if name == "__setattr__" and is_library(member):
+            return functools.partial(_store, proxy, setter=member)
+        return _bind(proxy, name, member)

@@ -1,54 +1,96 @@
-"""Turning what happens to recorded arrays into a program. The user's memory is never written."""
+"""Turning what happens to traced arrays into a program. The user's memory is never written."""
 
 import functools
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds, normalize_axis_tuple
+from numpy.typing import NDArray
 
-from ... import tracing
 from ...checks.overwrites import owner
-from ...engine.op import Value
 from ..program.costs import Budget
-from ..program.instructions import Buffer, Instruction, Refusal, View, copying, whole
-from .traced_array import TracedArray
+from ..program.instructions import Buffer, Instruction, Refusal, View, address, copying, whole
+from .guards import Guards
+from .traced_array import ARRAY_FUNCTIONS, TracedArray
+from .traced_number import ComputedNumber, InputNumber
 
 MOST_INSTRUCTIONS = 50_000
 
+_TRACED = (TracedArray, InputNumber, ComputedNumber)
+_PYTHON_NUMBERS = (int, float, bool)
 
-def _replaced(value: Any, replace: Callable[[TracedArray], Any]) -> Any:
-    """Nested arguments with every recorded array replaced."""
-    if isinstance(value, TracedArray):
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """What nested arguments hold."""
+    if type(value) is dict or isinstance(value, (list, tuple)):
+        for item in value.values() if type(value) is dict else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """Nested arguments with each leaf replaced."""
+    if type(value) in _TRACED:
         return replace(value)
     if isinstance(value, (list, tuple)):
         items = [_replaced(item, replace) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if type(value) is dict:
         return {key: _replaced(item, replace) for key, item in value.items()}
-    return value
+    return replace(value)
 
 
 def _example(value: Any) -> Any:
-    return _replaced(value, lambda x: x.value.item() if x.weak else x.value)
+    """What the plain call has in place of an operand."""
+    if type(value) in _TRACED:
+        return value.example
+    return _replaced(value, _example) if isinstance(value, (list, tuple, dict)) else value
+
+
+class _Slot:
+    """Where a traced value stood in a call's arguments, and how it is read from its array."""
+
+    def __init__(self, array: TracedArray) -> None:
+        self.is_scalar, self.weak = array.is_scalar, array.weak
+
+    def read(self, array: NDArray[Any]) -> Any:
+        if self.is_scalar:
+            return array.item() if self.weak else array[()]
+        return array
+
+
+def _laid_out_like(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy with the same strides, gaps included, since they decide what is a view of what."""
+    if array.flags.c_contiguous:
+        return array.copy()
+    start, end = byte_bounds(array)
+    memory = np.empty(end - start, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, address(array) - start, array.strides)
+    copy[...] = array
+    return copy
 
 
 class Recorder:
     """`fuses` says whether loops will be compiled, which favours other forms of a few steps."""
 
-    def __init__(self, fuses: bool) -> None:
-        self.fuses = fuses
+    def __init__(self, fuses: bool, budget: Budget | None = None) -> None:
+        self.fuses, self.budget = fuses, budget
+        self.guards = Guards()
         self.program: list[Instruction] = []
-        self.budget: Budget | None = None
         self.doubted = False  # Some check on values came out false.
-        self.state: dict[int, TracedArray] = {}
+        self.state: dict[int, TracedArray] = {}  # By the id of the array that owns the memory.
+        self.numbers: dict[str, TracedArray] = {}  # By the variable that a replay fills it from.
         self._state_views: dict[int, TracedArray] = {}
         self._constants: dict[Any, View] = {}
 
     def refuse(self, reason: str, just_now: bool = False) -> NoReturn:
+        """End the trace: the step runs plainly."""
         raise Refusal(reason, just_now)
 
-    def _emit(self, instruction: Instruction) -> None:
+    def emit(self, instruction: Instruction) -> None:
+        """Add an instruction to the program."""
         if len(self.program) == MOST_INSTRUCTIONS:
             self.refuse(f"it does over {MOST_INSTRUCTIONS:,} array operations; compile one step")
         if self.budget:
@@ -57,8 +99,8 @@ class Recorder:
 
     # ---- Where arrays come from
 
-    def on_state(self, array: Value) -> TracedArray:
-        """A stand-in for an array that the replay will find at the same address."""
+    def on_state(self, array: NDArray[Any]) -> TracedArray:
+        """The twin of an array that a replay will find at the same address."""
         memory = owner(array)
         if id(memory) not in self.state:
             self.state[id(memory)] = TracedArray(self, memory, Buffer(memory, "state"))
@@ -67,32 +109,51 @@ class Recorder:
             self._state_views[id(array)] = root.viewed_as(array)
         return root if array is memory else self._state_views[id(array)]
 
-    def on_input(self, example: Value, weak: bool = False) -> TracedArray:
-        memory = np.array(example, order="C")
-        return TracedArray(self, memory, Buffer(memory, "input"), weak=weak)
+    def on_input(self, array: NDArray[Any]) -> TracedArray:
+        """The twin of an array whose values a replay copies in."""
+        copy = _laid_out_like(array)
+        memory = owner(copy)
+        root = TracedArray(self, memory, Buffer(memory, "input"))
+        return root if copy is memory else root.viewed_as(copy)
 
-    def _result(self, value: Any, weak: bool = False) -> TracedArray:
-        memory = np.asarray(value)
+    def on_number(self, variable: str, example: Any) -> TracedArray:
+        """The scalar that a replay fills from a local variable."""
+        if variable not in self.numbers:
+            self.numbers[variable] = number = self.on_input(np.array(example))
+            number.is_scalar, number.weak = True, type(example) in _PYTHON_NUMBERS
+        return self.numbers[variable]
+
+    def temporary(self, example: Any, weak: bool = False) -> TracedArray:
+        """The twin of a new result, which the next instruction must fill."""
+        memory = np.asarray(example)
         memory = memory if memory.base is None else memory.copy("K")
         if memory.dtype.kind not in "biuf":
-            self.refuse(f"it makes an array of {memory.dtype}")
-        result = TracedArray(self, memory, Buffer(memory, "temporary"), weak=weak)
-        result.is_scalar |= isinstance(value, np.generic)
+            self.refuse(f"it makes an array of {memory.dtype}; use real numbers")
+        result = TracedArray(self, memory, Buffer(memory, "temporary"))
+        result.is_scalar, result.weak = weak or isinstance(example, np.generic), weak
         return result
 
     def _place(self, operand: Any, dtype: Any = None) -> View:
         """Python numbers, and arrays that came from no input, become constants."""
-        if isinstance(operand, TracedArray):
-            is_cast = operand.weak and dtype is not None and operand.dtype != dtype
-            return (operand.astype(dtype) if is_cast else operand).place
-        array = np.array(operand, dtype if type(operand) in (int, float, bool) else None, order="C")
-        key = (array.dtype, array.shape, array.tobytes())
-        return self._constants.setdefault(key, whole(array, "constant"))
+        if type(operand) not in _TRACED:
+            array = np.array(
+                operand, dtype if type(operand) in _PYTHON_NUMBERS else None, order="C"
+            )
+            key = (array.dtype, array.shape, array.tobytes())
+            if key not in self._constants:
+                self._constants[key] = whole(array, "constant")
+            return self._constants[key]
+        traced: TracedArray = operand if type(operand) is TracedArray else operand.traced_array()
+        if traced.weak and dtype is not None and traced.dtype != dtype:
+            if dtype.kind != "f" and traced is not operand:
+                operand.refuse()  # NumPy raises for a Python number that does not fit.
+            traced = traced.astype(dtype)
+        return traced.place
 
-    def _writable(self, target: Any) -> Value:
+    def _writable(self, target: Any) -> NDArray[Any]:
         """Where the example of a write goes: a copy, if the memory is the user's."""
-        if not isinstance(target, TracedArray) or not target.flags.writeable:
-            self.refuse("it writes into an array that it cannot follow")
+        if type(target) is not TracedArray or target.is_scalar or not target.value.flags.writeable:
+            self.refuse("it writes into an array that it cannot follow; make that with tg.zeros")
         return target.value.copy() if target.buffer.role == "state" else target.value
 
     def _apart(self, view: View, out: View) -> View:
@@ -100,170 +161,217 @@ class Recorder:
         if view.buffer is not out.buffer or view == out:
             return view
         spare = whole(np.empty(view.shape, view.dtype), "temporary")
-        self._emit(copying(view, spare))
+        self.emit(copying(view, spare))
         return spare
 
     # ---- What NumPy's dispatch hands over
 
-    def copied(self, source: Any, example: Value, weak: bool = False) -> TracedArray:
-        result = self._result(example, weak)
-        self._emit(copying(self._place(source), result.place))
+    def apply_ufunc(self, ufunc: Any, method: str, inputs: Any, options: dict[str, Any]) -> Any:
+        """`__array_ufunc__` of every traced value."""
+        out = options.pop("out", (None,))[0]
+        if any(hasattr(type(x), "apply_op") for x in (*inputs, out)):
+            return NotImplemented  # A tensor takes over, as it does from an array.
+        if method == "at":
+            return self.update(ufunc.at, inputs)
+        if method == "reduce" and out is None:
+            return self.reduce(ufunc, *inputs, **options)
+        if ufunc is np.matmul and out is None and not options:
+            return self.call(np.matmul, inputs, {})
+        if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
+            self.refuse(f"it uses np.{ufunc.__name__} with options that a replay cannot follow")
+        return self.map(ufunc, inputs, out)
+
+    def apply_function(self, function: Any, types: Any, args: Any, options: dict[str, Any]) -> Any:
+        """`__array_function__` of every traced value."""
+        if any(hasattr(kind, "apply_op") for kind in types):
+            return NotImplemented
+        if function in (np.shape, np.ndim, np.size):
+            return function(_example(args[0]), *args[1:], **options)
+        count = ARRAY_FUNCTIONS.get(function, 0)
+        self._check_options(function, args, options, count)
+        is_usual = len(args) >= count and options.keys() <= {"axis"}
+        if is_usual and function in (np.dot, np.where, np.concatenate, np.take):
+            return getattr(self, function.__name__)(*args, **options)
+        if function is np.ravel and len(args) == 1 and type(args[0]) is TracedArray and not options:
+            return (args[0] if args[0].flags.c_contiguous else args[0].copy()).reshape(-1)
+        return self.call(function, args, options)
+
+    def _check_options(self, function: Any, args: Any, options: dict[str, Any], count: int) -> None:
+        """Past its `count` data arguments, a function may get no `out` and no changing size."""
+        positional = list(_leaves(args[count:]))
+        for option in (*positional, *_leaves(options)):
+            if type(option) in _TRACED and np.asarray(option.example).dtype.kind in "iu":
+                option.__index__()  # This refuses.
+        has_out = options.get("out") is not None or any(
+            isinstance(x, np.ndarray) for x in positional
+        )
+        if not count or has_out or (function is np.where and len(args) < count):
+            self.refuse(
+                f"it calls np.{function.__name__}, whose shape or effect may depend on values; "
+                "use a tensor's method, or do that outside the step"
+            )
+
+    # ---- The instructions
+
+    def copied(self, source: Any, example: Any, weak: bool = False) -> TracedArray:
+        """A copy of `source` with the example's dtype and layout."""
+        result = self.temporary(example, weak)
+        self.emit(copying(self._place(source), result.place))
         return result
 
     def assign(self, target: TracedArray, values: Any) -> None:
+        """`target[...] = values`."""
         self._writable(target)[...] = _example(values)
         source = self._apart(self._place(values, target.dtype), target.place)
         extra = max(len(source.shape) - target.ndim, 0)
         source = source._replace(shape=source.shape[extra:], strides=source.strides[extra:])
-        self._emit(copying(source, target.place))
+        self.emit(copying(source, target.place))
 
-    def map(self, ufunc: np.ufunc, operands: tuple[Any, ...], out: Any) -> Value:
-        examples = _example(operands)
+    def map(self, ufunc: np.ufunc, operands: tuple[Any, ...], out: Any) -> Any:
+        """An elementwise function."""
+        examples = [_example(x) for x in operands]
         kinds = [type(x) if type(x) in (int, float) else np.asarray(x).dtype for x in examples]
-        *dtypes, _ = ufunc.resolve_dtypes((*kinds, None))
+        dtypes = ufunc.resolve_dtypes((*kinds, None))[:-1]
         inputs = [self._place(operand, dtype) for operand, dtype in zip(operands, dtypes)]
-        weak = not any(isinstance(x, (np.ndarray, np.generic)) for x in examples)
-        if out is None or getattr(out, "is_scalar", False):
-            out = self._result(ufunc(*examples), weak)
+        if out is None:
+            # An operator on `as_float`'s result stands for Python's, whose result is weak too.
+            weak = all(type(x) in _PYTHON_NUMBERS for x in examples) and any(
+                type(x) is TracedArray for x in operands
+            )
+            out = self.temporary(ufunc(*examples), weak)
         else:
             ufunc(*examples, out=self._writable(out))
-        inputs = [self._apart(view, out.place) for view in inputs]
-        self._emit(Instruction("map", ufunc, tuple(inputs), out.place, tuple(dtypes)))
+            inputs = [self._apart(view, out.place) for view in inputs]
+        self.emit(Instruction("map", ufunc, tuple(inputs), out.place, dtypes))
         return out
 
-    def where(self, condition: Any, a: Any, b: Any) -> Value:
-        result = self._result(np.where(*_example((condition, a, b))))
+    def where(self, condition: Any, a: Any, b: Any) -> TracedArray:
+        """`np.where`."""
+        result = self.temporary(np.where(*_example((condition, a, b))))
         dtypes = (np.dtype(bool), result.dtype, result.dtype)
         inputs = tuple(self._place(x, dtype) for x, dtype in zip((condition, a, b), dtypes))
-        self._emit(Instruction("map", np.where, inputs, result.place, dtypes))
+        self.emit(Instruction("map", np.where, inputs, result.place, dtypes))
         return result
 
-    def reduce(self, ufunc: np.ufunc, x: TracedArray, axis: Any = 0, **options: Any) -> Value:
+    def reduce(self, ufunc: np.ufunc, x: TracedArray, axis: Any = 0, **options: Any) -> TracedArray:
+        """`ufunc.reduce`."""
         keepdims = options.pop("keepdims", False)
         if ufunc is np.maximum and x.size and options == {"initial": -np.inf}:
             options = {}
+        every_axis = axis is None or not x.ndim
+        axes = normalize_axis_tuple(range(x.ndim) if every_axis else axis, x.ndim)
         if options:
-            return self.call(ufunc.reduce, (x, axis), {"keepdims": keepdims, **options})
-        axes = np.lib.array_utils.normalize_axis_tuple(
-            range(x.ndim) if axis is None else axis, x.ndim
-        )
-        result = self._result(ufunc.reduce(x.value, axes, keepdims=keepdims))
-        self._emit(Instruction("reduce", ufunc, (x.place,), result.place, axes=axes))
+            return self.call(ufunc.reduce, (x, axes), {"keepdims": keepdims, **options})
+        result = self.temporary(ufunc.reduce(x.value, axis, keepdims=keepdims))
+        self.emit(Instruction("reduce", ufunc, (x.place,), result.place, axes=axes))
         return result
 
-    def dot(self, a: Any, b: Any) -> Value:
-        if {np.ndim(a), np.ndim(b)} - {1, 2} or a.dtype != b.dtype:
+    def dot(self, a: Any, b: Any) -> TracedArray:
+        """`np.dot`."""
+        left, right = np.asarray(_example(a)), np.asarray(_example(b))
+        if {left.ndim, right.ndim} - {1, 2} or left.dtype != right.dtype:
             return self.call(np.dot, (a, b), {})
-        result = self._result(np.dot(*_example((a, b))))
-        self._emit(Instruction("dot", np.dot, (self._place(a), self._place(b)), result.place))
+        result = self.temporary(np.dot(left, right))
+        self.emit(Instruction("dot", np.dot, (self._place(a), self._place(b)), result.place))
         return result
 
-    def take(self, x: TracedArray, rows: Any, axis: int | None = None) -> Value:
-        if axis not in (None, 0) or not x.flags.c_contiguous:
+    def take(self, x: Any, rows: Any, axis: int | None = None) -> TracedArray:
+        """`np.take`."""
+        is_table = type(x) is TracedArray and x.ndim and x.flags.c_contiguous
+        if axis not in (None, 0) or not is_table:
             return self.call(np.take, (x, rows, axis), {})
         x = x.reshape(-1) if axis is None else x
-        result = self._result(np.take(x.value, _example(rows), 0))
-        self._emit(Instruction("take", np.take, (x.place, self._place(rows)), result.place))
+        result = self.temporary(np.take(x.value, _example(rows), 0))
+        self.emit(Instruction("take", np.take, (x.place, self._place(rows)), result.place))
         return result
 
-    def concatenate(self, parts: Any, axis: int | None = 0) -> Value:
-        result, start = self._result(np.concatenate(_example(list(parts)), axis)), 0
+    def gather(self, x: TracedArray, key: tuple[Any, ...]) -> TracedArray:
+        """`x[key]`, where the key holds arrays."""
+        if any(type(part) is TracedArray and part.dtype.kind == "b" for part in _leaves(key)):
+            self.refuse(
+                "it selects by a mask, so a shape depends on values; "
+                "use tg.where, and divide by mask.sum() for a mean"
+            )
+        return self.call(np.ndarray.__getitem__, (x, key), {})
+
+    def concatenate(self, parts: Sequence[Any], axis: int | None = 0) -> TracedArray:
+        """`np.concatenate`, as one copy for each part."""
+        result, start = self.temporary(np.concatenate(_example(list(parts)), axis)), 0
         for part in parts:
             part = np.ravel(part) if axis is None else part
-            stop = start + part.shape[axis or 0]
+            stop = start + np.shape(part)[axis or 0]
             result[(*[slice(None)] * ((axis or 0) % result.ndim), slice(start, stop))] = part
             start = stop
         return result
 
-    def _bound(self, function: Any, args: Any, kwargs: Any) -> tuple[Any, tuple[View, ...]]:
-        """The call as a function of just its recorded arrays, and those arrays."""
+    def _bound(self, function: Any, args: Any, options: Any) -> tuple[Any, tuple[View, ...]]:
+        """The call as a function of just its traced values, and where those are."""
         places: list[View] = []
 
-        def hole(array: TracedArray) -> TracedArray:
+        def take_out(value: Any) -> Any:
+            if type(value) not in _TRACED:
+                return value.copy() if type(value) is np.ndarray else value
+            array = value if type(value) is TracedArray else value.traced_array()
             places.append(array.place)
-            return _HOLE
+            return _Slot(array)
 
-        args, kwargs = _replaced((args, kwargs), hole)
+        template = _replaced((args, options), take_out)
 
         @functools.wraps(function, ("__name__",), ())
-        def bound(*arrays: Value) -> Value:
+        def bound(*arrays: NDArray[Any]) -> Any:
             remaining = iter(arrays)
-            filled_args, filled_kwargs = _replaced((args, kwargs), lambda _: next(remaining))
-            return function(*filled_args, **filled_kwargs)
+            filled_args, filled_options = _replaced(
+                template, lambda x: x.read(next(remaining)) if type(x) is _Slot else x
+            )
+            return function(*filled_args, **filled_options)
 
         return bound, tuple(places)
 
-    def call(self, function: Any, args: Any, kwargs: Any) -> Value:
-        value = function(*_example(args), **_example(kwargs))
-        if isinstance(args[0], TracedArray) and args[0].shares_memory_with(value):
-            return args[0].viewed_as(value)
-        result = self._result(value)
-        self._emit(Instruction("call", *self._bound(function, args, kwargs), result.place))
+    def call(self, function: Any, args: Any, options: Any, weak: bool = False) -> TracedArray:
+        """Any other pure function."""
+        first = args[0] if args else None
+        if function is np.broadcast_to and type(first) is TracedArray:
+            return first.viewed_as(function(first.value, *args[1:], **options))
+        value = function(*_example(args), **_example(options))
+        for given in _leaves((args, options)):
+            if type(given) is TracedArray and given.shares_memory_with(value):
+                return given.viewed_as(value)
+        result = self.temporary(value, weak)
+        self.emit(Instruction("call", *self._bound(function, args, options), result.place))
         return result
 
     def update(self, function: Any, args: Any) -> None:
+        """A function that changes its first argument."""
         function(self._writable(args[0]), *_example(args[1:]))
-        self._emit(Instruction("update", *self._bound(function, args, {}), args[0].place))
+        self.emit(Instruction("update", *self._bound(function, args, {}), args[0].place))
 
-    # ---- What `tracing` hands over
-
-    def as_array(self, value: Value) -> Value:
-        """A NumPy scalar cannot be written to, so its array is a copy that can."""
-        if not isinstance(value, TracedArray):
-            return np.asarray(value)
-        return self.copied(value, np.array(value.value)) if value.is_scalar else value
-
-    def new_array(self, array: Value) -> Value:
-        if isinstance(array, TracedArray):
-            return array
-        return self.copied(array, np.array(array))
-
-    def _check(self, function: Any, arrays: list[TracedArray], is_true: Any) -> bool:
+    def check(self, function: Any, inputs: tuple[View, ...], is_true: Any) -> bool:
+        """If it is true now, a replay fails unless `function(*inputs)` is true again."""
         self.doubted |= not is_true
         if is_true:
-            self._emit(Instruction("check", function, tuple(x.place for x in arrays), None))
+            self.emit(Instruction("check", function, inputs, None))
         return bool(is_true)
 
+    def check_call(self, function: Any, args: Any) -> bool:
+        """`check`, for a function of any arguments."""
+        return self.check(*self._bound(function, args, {}), function(*_example(args)))
+
     def all_true(self, condition: Any) -> bool:
-        if not isinstance(condition, TracedArray):
+        """`check` that every element is true."""
+        if type(condition) is not TracedArray:
             return bool(np.all(condition))
         if condition.ndim:
             condition = np.logical_and.reduce(condition, None)
-        return self._check(bool, [condition], condition.value)
+        return self.check(bool, (condition.place,), condition.value)
 
-    def labels_in_range(self, labels: TracedArray, count: int) -> bool:
-        if self.fuses:
-            return self.all_true((labels >= 0) & (labels < count))
-        is_true = ((labels.value >= 0) & (labels.value < count)).all()
-        return self._check(lambda array: tracing.labels_in_range(array, count), [labels], is_true)
+    def as_array(self, value: Any) -> Any:
+        """A scalar cannot be written to, so its array is a copy that can."""
+        if type(value) not in _TRACED:
+            return np.asarray(value)
+        if type(value) is TracedArray and not value.is_scalar:
+            return value
+        return self.copied(value, np.array(value.example))
 
-    def squares_are_finite(self, vectors: list[Value]) -> bool:
-        return self.all_true(functools.reduce(np.add, [np.dot(x, x) for x in vectors]) < math.inf)
-
-    def as_float(self, scalar: Value) -> Value:
-        if not isinstance(scalar, TracedArray):
-            return float(scalar)
-        return self.copied(scalar, scalar.value.astype(float), weak=True)
-
-    def draw_random(self, generator: Any, method: str, *args: Any) -> Value:
-        generator = getattr(generator, "_real", generator)
-        result = self._result(getattr(np.random.default_rng(0), method)(*args))
-        function = functools.partial(getattr(generator, method), *args)
-        self._emit(Instruction("draw", function, (), result.place, generator=generator))
-        return result
-
-    def flush_tiny(self, arrays: Iterable[TracedArray], floor: float, due: TracedArray) -> None:
-        limit = due * floor
-        for array in arrays:
-            if self.fuses:
-                array[...] = np.where(np.abs(array) < limit, 0, array)
-            else:
-                function = functools.partial(_flush, floor)
-                self._emit(Instruction("update", function, (array.place, due.place), array.place))
-
-
-def _flush(floor: float, array: Value, due: Value) -> None:
-    tracing.flush_tiny([array], floor, due)
-
-
-_HOLE = TracedArray(None, None, None)  # type: ignore[arg-type]
+    def new_array(self, array: Any) -> TracedArray:
+        """An array that came from no input is filled afresh in each replay, as it may be written."""
+        return array if type(array) is TracedArray else self.copied(array, np.array(array))

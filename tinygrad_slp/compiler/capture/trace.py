@@ -1,94 +1,107 @@
 """Running a step once on twins, to learn its program, its guards and its effects."""
 
+import functools
 import math
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import CodeType, MethodType
 from typing import Any
 
 import numpy as np
 
+from ... import tracing
 from ...arrays import dtypes
 from ...checks.overwrites import tick
 from ...engine.grad_mode import mode
-from ...engine.op import Value
-from ...tracing import active
 from ..program.costs import Budget
-from ..program.instructions import Refusal
+from ..program.instructions import Instruction, Refusal
+from .changes import Changes
+from .containers import DictTwin
+from .function_twins import on_numbers
+from .guards import Path
+from .proxies import real_of
 from .recorder import Recorder
 from .traced_array import TracedArray
+from .traced_number import ComputedNumber, ValueNeeded
 from .trust import is_library
-from .twins import Twins
+from .twins import ArgumentIsState, Twins
 
 # An input of at least this many elements is not copied in if the step reads only a little of it.
 _LARGE_INPUT = 2**14
+_MOST_RETRIES = 8
 
 
 class Trace(Recorder):
-    """One attempt to record. It ends with a `result`, or with a `refusal`."""
+    """One attempt to record. It ends with a `result`, or with a `refusal`.
 
-    def __init__(self, fuses: bool, pinned: set[int]) -> None:
-        super().__init__(fuses)
-        self.twins = Twins(self, pinned)
-        self.guards = self.twins.guards
-        self.rates: dict[str, TracedArray] = {}
+    It is also the `tracing.Listener` to which the library's hooks hand their work.
+    """
+
+    def __init__(self, fuses: bool, pinned: set[int], changes: Changes, budget: Budget | None):
+        super().__init__(fuses, budget)
+        changes.begin_trace()
+        self.twins = Twins(self, pinned, changes)
         self.final_calls: list[Callable[[], None]] = []
         self.began = tick()
         self.result: Any = None
         self.refusal: Refusal | None = None
-
-    def learning_rate(self, group: Any) -> Value:
-        self.twins.check_readable(group._real)
-        path, lr = self.guards.item(group._real, "lr"), float(group._real["lr"])
-        if not 0 <= lr < math.inf:
-            self.refuse(f"its learning rate is {lr}", True)
-        if path not in self.rates:
-            self.guards.require(f"0 <= {path} < {self.guards.name(math.inf)}")
-            self.rates[path] = self.on_input(lr, weak=True)
-        return self.rates[path]
-
-    def call_last(self, owner: Any, method: str) -> None:
-        scheduler = getattr(owner, "_real", None)
-        if not is_library(type(scheduler)):
-            self.refuse("it steps a scheduler that is not built in; do that outside")
-        self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}  # type: ignore[union-attr]
-        self.final_calls.append(getattr(scheduler, method))
+        self.raised: type[BaseException] | None = None
 
     def run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        guards, twins = self.guards, self.twins
+        """Call the function's twin on the arguments' twins."""
+        guards = self.guards
         enabled, outer = mode.enabled, list(mode.outer)
         guards.identical(f"{guards.name(mode)}.enabled", enabled)
         guards.identical(f"{guards.name(dtypes)}._default", dtypes.get_default_dtype())
         guards.require(f"len(args) == {len(args)}")
         guards.require(f"[*kwargs] == {guards.name(list(kwargs))}" if kwargs else "not kwargs")
-        active.recorder = self
+        listener, tracing.active.recorder = tracing.active.recorder, self
         try:
             with np.errstate(all="ignore"):
-                self.result = twins.of(function)(
-                    *[twins.of_input(x, f"args[{i}]") for i, x in enumerate(args)],
-                    **{
-                        key: twins.of_input(x, f"kwargs[{guards.name(key, 'k')}]")
-                        for key, x in kwargs.items()
-                    },
-                )
+                self.result = self._call(function, args, kwargs)
             if mode.enabled != enabled:
-                self.refuse("it leaves grad mode changed")
+                self.refuse("it leaves grad mode changed; use a with block")
         except (Refusal, Exception) as error:
             self.stop(error)
         finally:
-            active.recorder = None
+            tracing.active.recorder = listener
             mode.enabled, mode.outer = enabled, outer
 
+    def _call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        twins, names = self.twins, _parameter_names(function)
+        twins.patches.watch_tensors()
+        twin = twins.of(function, Path(None, getattr(function, "__name__", "the step")))
+        arguments = [
+            twins.of_input(x, Path(f"args[{i}]", names[i] if i < len(names) else f"args[{i}]"))
+            for i, x in enumerate(args)
+        ]
+        keywords = {
+            key: twins.of_input(x, Path(f"kwargs[{self.guards.name(key, 'k')}]", key))
+            for key, x in kwargs.items()
+        }
+        try:
+            result = twin(*arguments, **keywords)
+        finally:
+            twins.patches.undo_writes()
+        for listed in twins.lists:
+            listed.check_unchanged()
+        return result
+
     def stop(self, error: BaseException) -> None:
+        """End with a refusal that points at the user's innermost line."""
+        files = {code.co_filename for code in self.twins.functions.users_code}
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [
+            (x.f_code.co_filename, line) for x, line in frames if x.f_code.co_filename in files
+        ]
         if isinstance(error, Refusal):
-            self.refusal = Refusal(error.reason, error.just_now)
-            self.refusal.place = error.place
+            error.__context__ = None
+            self.refusal = error.with_traceback(None)
         else:  # The plain call may well raise it too.
-            self.doubted = True
+            self.doubted, self.raised = True, type(error)
             self.refusal = Refusal(f"recording it raised {type(error).__name__}: {error}")
-        files = {code.co_filename for code in self.twins.user_code}
-        for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-            if not self.refusal.place and frame.f_code.co_filename in files:
-                self.refusal.place = (frame.f_code.co_filename, line)
+        if lines and not self.refusal.place:
+            self.refusal.place = lines[-1]
 
     def barely_read_inputs(self) -> set[int]:
         """Such as a whole data set from which the step picks one batch."""
@@ -104,16 +117,99 @@ class Trace(Recorder):
             if entry.real.size > max(_LARGE_INPUT, 4 * read[entry.recorded.buffer])
         }
 
+    def release(self) -> None:
+        """Break the cycles among the twins, so that the user's objects are freed on time."""
+        for holder in (*self.twins.tensors, self.twins.functions, self.twins, self):
+            vars(holder).clear()
+
+    # ---- What the hooks in `tracing` hand over
+
+    def labels_in_range(self, labels: Any, count: int) -> bool:
+        if self.fuses or type(labels) is not TracedArray:
+            return self.all_true((labels >= 0) & (labels < count))
+        is_true = ((labels.value >= 0) & (labels.value < count)).all()
+        check = functools.partial(tracing.labels_in_range, count=count)
+        return self.check(check, (labels.place,), is_true)
+
+    def squares_are_finite(self, vectors: list[Any]) -> bool:
+        squares = [np.dot(x, x) for x in vectors]
+        return not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
+
+    def as_float(self, scalar: Any) -> Any:
+        if type(scalar) is ComputedNumber:
+            scalar = scalar.traced_array()
+        if type(scalar) is TracedArray:
+            return self.copied(scalar, float(scalar.value), weak=True)
+        return on_numbers(float, scalar)
+
+    def changing_entry(self, entries: Any, key: str) -> Any:
+        if type(entries) is not DictTwin:
+            return entries[key]
+        return entries.read(key, self.twins.of_input)
+
+    def draw_random(self, generator: Any, method: str, *args: Any) -> Any:
+        generator = real_of(generator)
+        result = self.temporary(getattr(np.random.default_rng(0), method)(*args))
+        function = functools.partial(getattr(generator, method), *args)
+        self.emit(Instruction("draw", function, (), result.place, generator=generator))
+        return result
+
+    def flush_tiny(self, arrays: Iterable[Any], floor: float, due: Any) -> None:
+        limit = due * floor
+        for array in arrays:
+            if self.fuses:
+                array[...] = np.where(np.abs(array) < limit, 0, array)
+            else:
+                function = functools.partial(_flush, floor)
+                self.emit(Instruction("update", function, (array.place, due.place), array.place))
+
+    def call_last(self, owner: Any, method: str) -> None:
+        scheduler = real_of(owner)
+        if not is_library(type(scheduler)):
+            self.refuse("it steps a scheduler that is not built in; do that outside the step")
+        self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}
+        self.final_calls.append(getattr(scheduler, method))
+
+
+def _flush(floor: float, array: Any, due: Any) -> None:
+    tracing.flush_tiny([array], floor, due)
+
+
+def _parameter_names(function: Any) -> tuple[str, ...]:
+    is_method = type(function) is MethodType
+    function = getattr(function, "__wrapped__", function)
+    code = getattr(function, "__code__", None)
+    return code.co_varnames[is_method : code.co_argcount] if type(code) is CodeType else ()
+
 
 def trace(
     function: Any,
-    args: Any,
-    kwargs: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
     fuses: bool,
     pinned: set[int],
+    changes: Changes,
     budget: Budget | None = None,
 ) -> Trace:
-    attempt = Trace(fuses, pinned)
-    attempt.budget = budget
+    """Trace a call. If something that was taken for an input cannot be one, trace it again."""
+    suspects = None
+    for _ in range(_MOST_RETRIES):
+        attempt = Trace(fuses, pinned, changes, budget)
+        attempt.twins.follows_numbers = suspects is None
+        attempt.run(function, args, kwargs)
+        refusal, sources = attempt.refusal, frozenset(attempt.twins.number_sources)
+        if type(refusal) is ArgumentIsState:
+            pinned = pinned | {refusal.array_id}
+        elif type(refusal) is ValueNeeded:
+            changes.note_needed(refusal.sources, refusal.place)
+        elif refusal and attempt.raised is TypeError and sources:
+            suspects = (sources, refusal.place)  # Some code may take only real numbers.
+        else:
+            if suspects and not refusal:
+                changes.note_needed(*suspects)
+            return attempt
+        attempt.release()
+    attempt = Trace(fuses, pinned, changes, budget)
+    attempt.twins.follows_numbers = False
     attempt.run(function, args, kwargs)
     return attempt

@@ -1,154 +1,199 @@
-"""The stand-in for an array: it computes as NumPy does, and tells its recorder what it did."""
+"""The twin of an array: it computes as NumPy does, and tells its recorder what it did."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
 
 from ...checks.overwrites import owner
-from ...engine.op import Value
 from ..program.instructions import Buffer, Refusal, View, address
+from .traced_number import NEEDS_VALUES, ComputedNumber, is_traced_number
 
-# Functions whose result has a shape that depends on no value. A view of the input costs nothing.
-PURE_FUNCTIONS = frozenset(
-    [
-        *(np.reshape, np.ravel, np.transpose, np.swapaxes, np.expand_dims, np.squeeze, np.flip),
-        *(np.broadcast_to, np.stack, np.clip, np.outer, np.cumsum, np.argsort, np.sort, np.var),
-        *(np.argmax, np.argmin, np.std, np.isclose, np.round, np.sum, np.mean, np.max, np.min),
-        *(np.any, np.all, np.prod, np.zeros_like, np.ones_like),
-    ]
-)
-OTHER_FUNCTIONS = frozenset([np.dot, np.where, np.concatenate, np.take, np.shape, np.ndim, np.size])
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+# The functions whose result has a shape that depends on no value, and how many of each one's
+# leading arguments are data. A view of the input costs nothing.
+ARRAY_FUNCTIONS: dict[Any, int] = {
+    **dict.fromkeys([np.reshape, np.ravel, np.transpose, np.swapaxes, np.moveaxis, np.flip], 1),
+    **dict.fromkeys([np.expand_dims, np.squeeze, np.broadcast_to, np.diagonal, np.roll], 1),
+    **dict.fromkeys([np.stack, np.concatenate, np.hstack, np.vstack, np.tile, np.repeat], 1),
+    **dict.fromkeys([np.sum, np.mean, np.var, np.std, np.prod, np.max, np.min, np.median], 1),
+    **dict.fromkeys([np.any, np.all, np.argmax, np.argmin, np.argsort, np.sort, np.round], 1),
+    **dict.fromkeys([np.cumsum, np.cumprod, np.tril, np.triu, np.trace, np.linalg.norm], 1),
+    **dict.fromkeys([np.zeros_like, np.ones_like, np.shape, np.ndim, np.size, np.atleast_2d], 1),
+    **dict.fromkeys(
+        [np.dot, np.outer, np.take, np.take_along_axis, np.full_like, np.searchsorted], 2
+    ),
+    **dict.fromkeys([np.where, np.clip], 3),
+    np.isclose: 4,
+}
 
 
-def _from_value(name: str) -> property:
+def _from_value(name: str) -> Any:
     return property(lambda self: getattr(self.value, name))
 
 
-def _method(function: Any) -> Callable[..., Any]:
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
+def _in_place(name: str) -> Callable[..., Any]:
+    """A scalar cannot change, so for it Python falls back on `a = a + b`."""
+    write = getattr(NDArrayOperatorsMixin, f"__i{name}__")
+    return lambda self, other: NotImplemented if self.is_scalar else write(self, other)
+
+
 def _needs_values(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
-    raise Refusal(
-        "it needs a tensor's values in Python (item(), a branch, a conversion); "
-        "return the tensor and do that outside"
-    )
+    raise Refusal(NEEDS_VALUES)
 
 
-class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
+def _is_basic(key: tuple[Any, ...]) -> bool:
+    """Whether an index gives a view. One that would move that view from call to call is refused."""
+    if not all(x is None or x is ... or isinstance(x, (int, np.integer, slice)) for x in key):
+        return False
+    return not any(type(x) is bool for x in key)
+
+
+class TracedArray(NDArrayOperatorsMixin):
     """`value` is only an example: its shape, dtype and layout are what counts."""
 
     def __init__(
-        self, recorder: Any, value: Value, buffer: Buffer, base: Any = None, weak: bool = False
+        self, recorder: Recorder, value: NDArray[Any], buffer: Buffer, base: Any = None
     ) -> None:
         self.recorder, self.value, self.buffer, self.base = recorder, value, buffer, base
-        self.is_scalar = weak  # Stands for a number, which += replaces and does not change.
-        self.weak = weak  # Stands for a Python float, which takes on the other operand's dtype.
+        self.is_scalar = False  # It stands for a number, which nothing can write to.
+        self.weak = False  # That number is Python's, so it takes on the other operand's dtype.
+        self._place: View | None = None
+
+    @property
+    def example(self) -> Any:
+        """What the plain call has in its place."""
+        if self.is_scalar:
+            return self.value.item() if self.weak else self.value[()]
+        return self.value
 
     # The library asks `isinstance(x, np.ndarray)`, and should get the same answer as ever.
-    __class__ = property(lambda self: np.ndarray)
+    __class__ = property(lambda self: type(self.example))
 
     shape, ndim, dtype, size = map(_from_value, ("shape", "ndim", "dtype", "size"))
-    itemsize, nbytes, strides, flags = map(_from_value, ("itemsize", "nbytes", "strides", "flags"))
+    itemsize, nbytes, strides = map(_from_value, ("itemsize", "nbytes", "strides"))
     dot, take, ravel, squeeze = map(_method, (np.dot, np.take, np.ravel, np.squeeze))
-    sum, mean, std, max, min = map(_method, (np.sum, np.mean, np.std, np.max, np.min))
-    argmax, argmin, any, all, clip = map(_method, (np.argmax, np.argmin, np.any, np.all, np.clip))
-    __bool__ = __float__ = __int__ = __index__ = __array__ = item = tolist = _needs_values
+    sum, mean, var, std, prod = map(_method, (np.sum, np.mean, np.var, np.std, np.prod))
+    max, min, argmax, argmin = map(_method, (np.max, np.min, np.argmax, np.argmin))
+    any, all, clip, round, repeat = map(_method, (np.any, np.all, np.clip, np.round, np.repeat))
+    cumsum, argsort, swapaxes = map(_method, (np.cumsum, np.argsort, np.swapaxes))
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "sub", "mul", "truediv"))
+    __ifloordiv__, __imod__, __ipow__ = map(_in_place, ("floordiv", "mod", "pow"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("and", "or", "xor"))
+    __bool__ = __float__ = __int__ = __index__ = __array__ = tolist = _needs_values
     __repr__ = __format__ = _needs_values
     __hash__ = None  # type: ignore[assignment]
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or name in ("array", "apply_op", "grad_fn"):
+        if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        raise Refusal(f"it uses the array attribute {name}")
+        raise Refusal(f"it uses {name} of a NumPy array; use a tensor's method")
+
+    @property
+    def flags(self) -> Any:
+        """The flags of a view, on which a write cannot reach the user's array."""
+        return self.value.view().flags
 
     @property
     def place(self) -> View:
-        offset = address(self.value) - address(self.buffer.memory)
-        return View(self.buffer, offset, self.shape, self.strides, self.dtype)
+        """Where a program finds it."""
+        if self._place is None:
+            value, memory = self.value, self.buffer.memory
+            offset = 0 if value is memory else address(value) - address(memory)
+            self._place = View(self.buffer, offset, value.shape, value.strides, value.dtype)
+        return self._place
 
-    def viewed_as(self, value: Value) -> "TracedArray":
-        return TracedArray(
+    def viewed_as(self, value: NDArray[Any]) -> TracedArray:
+        """The twin of a view of the example."""
+        view = TracedArray(
             self.recorder, value, self.buffer, self if self.base is None else self.base
         )
+        if self.is_scalar and value.flags.writeable:  # NumPy gives a scalar or a new array.
+            if value.ndim:
+                return self.recorder.copied(view, value.copy())
+            view.is_scalar = True
+        return view
 
     def shares_memory_with(self, value: Any) -> bool:
+        """Whether `value` is a view of the example."""
         return isinstance(value, np.ndarray) and owner(value) is owner(self.value)
 
     @property
-    def T(self) -> "TracedArray":
+    def T(self) -> TracedArray:
         return self.viewed_as(self.value.T)
 
     def __len__(self) -> int:
         return len(self.value)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
 
-    def view(self, dtype: Any) -> "TracedArray":
-        return self.viewed_as(self.value.view(dtype))
+    def view(self, *dtype: Any) -> TracedArray:
+        return self.viewed_as(self.value.view(*dtype))
 
-    def transpose(self, *axes: Any) -> "TracedArray":
+    def transpose(self, *axes: Any) -> TracedArray:
         return self.viewed_as(self.value.transpose(*axes))
 
-    def reshape(self, *shape: Any) -> "TracedArray":
+    def reshape(self, *shape: Any) -> TracedArray:
         value = self.value.reshape(*shape)
-        return (
-            self.viewed_as(value) if self.shares_memory_with(value) else self.copy().reshape(*shape)
-        )
+        if self.shares_memory_with(value):
+            return self.viewed_as(value)
+        return self.copy().reshape(*shape)
 
-    def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> Value:
-        if not copy and self.dtype == dtype:
+    def flatten(self) -> TracedArray:
+        return self.copy().reshape(-1)
+
+    def astype(self, dtype: DTypeLike, order: Any = "K", copy: bool = True) -> TracedArray:
+        value = self.value.astype(dtype, order, copy=copy)
+        if value is self.value:
             return self
-        return self.recorder.copied(self, self.value.astype(dtype, order))
+        return self.recorder.copied(self, value[()] if self.is_scalar else value)
 
-    def copy(self) -> Value:
-        return self.astype(self.dtype, "C")
+    def copy(self, order: Any = "C") -> TracedArray:
+        return self.astype(self.dtype, order)
 
-    def _is_basic(self, key: tuple[Any, ...]) -> bool:
-        return all(part is None or part is ... or type(part) in (int, slice) for part in key)
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
-    def _view_at(self, key: tuple[Any, ...]) -> "TracedArray":
+    def item(self) -> ComputedNumber:
+        if self.dtype.kind == "b" or self.dtype == np.uint64:
+            raise Refusal(NEEDS_VALUES)
+        return ComputedNumber(self.recorder.copied(self.reshape(()), self.value.item(), weak=True))
+
+    def _view_at(self, key: tuple[Any, ...]) -> TracedArray:
+        for part in key:
+            if is_traced_number(part) or type(part) is TracedArray:
+                part.__index__()  # This refuses: the view would move from call to call.
         return self.viewed_as(self.value[key if ... in key else (*key, ...)])
 
-    def __getitem__(self, key: Any) -> Value:
+    def __getitem__(self, key: Any) -> TracedArray:
         key = key if isinstance(key, tuple) else (key,)
-        if self._is_basic(key):
+        if self.is_scalar:
+            return self.recorder.as_array(self)[key]
+        if _is_basic(key):
             view = self._view_at(key)
             return view if view.ndim or ... in key else self.recorder.copied(view, view.value[()])
-        if any(isinstance(part, TracedArray) and part.dtype.kind == "b" for part in key):
-            raise Refusal("it selects by a mask, so a shape depends on values; use where()")
-        return self.recorder.call(np.ndarray.__getitem__, (self, key), {})
+        return self.recorder.gather(self, key)
 
     def __setitem__(self, key: Any, values: Any) -> None:
         key = key if isinstance(key, tuple) else (key,)
-        if self._is_basic(key):
+        if _is_basic(key):
             self.recorder.assign(self._view_at(key), values)
         else:
             self.recorder.update(np.ndarray.__setitem__, (self, key, values))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        out = kwargs.pop("out", (None,))[0]
-        if method == "at":
-            return self.recorder.update(ufunc.at, inputs)
-        if method == "reduce" and out is None:
-            return self.recorder.reduce(ufunc, *inputs, **kwargs)
-        if ufunc is np.matmul and out is None and not kwargs:
-            return self.recorder.call(np.matmul, inputs, {})
-        if method != "__call__" or kwargs or ufunc.nout != 1 or ufunc.signature:
-            raise Refusal(f"it uses np.{ufunc.__name__} in a way that cannot be recorded")
-        return self.recorder.map(ufunc, inputs, out)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return self.recorder.apply_ufunc(ufunc, method, inputs, options)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in (np.shape, np.ndim, np.size):
-            return function(self.value, *args[1:], **kwargs)
-        if function is np.ravel and len(args) == 1 and not kwargs:
-            return (self if self.flags.c_contiguous else self.copy()).reshape(-1)
-        if function in OTHER_FUNCTIONS and not kwargs and len(args) > 1:
-            return getattr(self.recorder, function.__name__)(*args)
-        if function in PURE_FUNCTIONS and "out" not in kwargs:
-            return self.recorder.call(function, args, kwargs)
-        raise Refusal(
-            f"it calls np.{function.__name__}, whose shape or effect may depend on values"
-        )
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return self.recorder.apply_function(function, types, args, options)

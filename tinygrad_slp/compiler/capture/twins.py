@@ -1,93 +1,38 @@
-"""Stand-ins for everything that a step can reach.
+"""Choosing the twin of each value that a step reaches.
 
-A step is recorded on twins and never on the real objects. So recording changes nothing, and the
-step can read nothing without leaving a guard that notices when it changes.
+A step is traced on twins and never on the real objects. So tracing changes nothing, and the step
+can read nothing without leaving a guard that notices when it changes.
 """
 
+import dataclasses
 import functools
-import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, MethodType
-from typing import Any, NamedTuple, NoReturn
+from types import MethodType
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...checks.warning import in_library
-from ...engine import grad_mode
-from ...engine.op import Value
 from ...engine.tensor import Tensor
+from ...nn.module import Module
 from ...nn.parameter import Parameter
 from ..program.instructions import Refusal
-from . import bytecode
-from .guards import Guards, is_bare, is_plain
-from .proxies import DictProxy, Proxy, SuperProxy, describe
+from .changes import Changes, Key
+from .containers import DictTwin, ListTwin, TwinOf
+from .function_twins import FunctionTwins, on_numbers
+from .guards import Path
+from .patches import Patches
+from .plain_values import NUMBERS, is_plain
+from .proxies import Proxy, Subject, subject_of
 from .recorder import Recorder
+from .tensor_twins import TensorRecord, TensorTwin, make_twin, record_of
 from .traced_array import TracedArray
-from .trust import ARRAY_MAKERS, is_trusted
+from .traced_number import InputNumber, is_traced_number
+from .trust import ARRAY_MAKERS, NUMBER_FUNCTIONS, is_library, is_named_tuple, is_trusted
 
 MOST_LEVELS = 32
 _DICTS = (dict, OrderedDict, defaultdict)
-
-
-class TensorRecord:
-    """How a tensor's twin began, so that what the step did to it can be repeated."""
-
-    def __init__(self, twins: "Twins", real: Tensor, name: str, is_input: bool) -> None:
-        self.twins, self.real, self.name, self.is_input = twins, real, name, is_input
-        self.fields: dict[str, Any] = {}
-        self.first_read: dict[str, Any] = {}
-        self.first_set: dict[str, int] = {}  # How long the program was by then.
-        self.twin: Any = None
-
-
-def _watched(field: str) -> property:
-    """A field that is guarded only if the step reads it before it sets it."""
-
-    def read(twin: Any) -> Any:
-        record = twin._record
-        if field not in record.fields:
-            path, value = f"{record.name}.{field}", getattr(record.real, field)
-            if field == "used_by" and value is not None:
-                record.twins.guards.require(f"{path} == {record.twins.guards.name(value)}")
-            else:  # A gradient is a new tensor on each step, like a batch.
-                value = record.twins.of_input(value, path)
-            record.fields[field] = record.first_read[field] = value
-        return record.fields[field]
-
-    def write(twin: Any, value: Any) -> None:
-        twin._record.fields[field] = value
-        twin._record.first_set.setdefault(field, len(twin._record.twins.recorder.program))
-
-    return property(read, write)
-
-
-class TensorTwin(Tensor):
-    _record: TensorRecord
-    stored_grad = _watched("stored_grad")
-    used_by = _watched("used_by")
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or name == "array":
-            raise AttributeError(name)
-        raise Refusal(f"it reads the attribute {name} of a tensor")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "array" and getattr(self, "array", value) is not value:
-            raise Refusal(
-                "it gives a tensor new memory; change it in place, as in p.data -= change"
-            )
-        if not name.startswith("_") and not hasattr(Tensor, name):
-            raise Refusal(f"it sets the attribute {name} of a tensor")
-        super().__setattr__(name, value)
-
-    def __hash__(self) -> int:
-        self._record.twins.compares_identity |= self._record.is_input
-        return object.__hash__(self)
-
-
-class ParameterTwin(TensorTwin, Parameter):
-    pass
+_SHAPE_ADVICE = "each shape needs a recording of its own; pad or cut batches to a few sizes"
 
 
 class Input(NamedTuple):
@@ -95,64 +40,107 @@ class Input(NamedTuple):
 
     name: str
     recorded: TracedArray
-    real: Value
+    real: NDArray[Any]
 
 
-class _Globals(dict[str, Any]):
-    def __init__(self, twins: "Twins", function: Any) -> None:
-        super().__init__(__builtins__={}, __name__=function.__module__)
-        self.twins, self.function = twins, function
-
-    def __getitem__(self, name: str) -> Any:
-        for scope in (self.function.__globals__, self.function.__builtins__):
-            if name in scope:
-                return self.twins.of(scope[name], self.twins.guards.item(scope, name))
-            self.twins.guards.absent(scope, name)
-        raise NameError(name)
+class _Known(NamedTuple):
+    twin: Any
+    variable: str | None  # The local variable that holds it, if it may be new on each call.
+    real: Any
 
 
-def _super(*args: Any) -> SuperProxy:
-    if args:
-        return SuperProxy(*args)
-    frame = sys._getframe(1)
-    return SuperProxy(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+class ArgumentIsState(Refusal):
+    """An argument turned out to be a parameter too. It must be used where it lies."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        super().__init__("it is given a tensor that it also reaches in another way")
+        self.array_id = id(array)
 
 
-def _isinstance(value: Any, kinds: Any) -> bool:
-    is_number = type(value) is TracedArray and value.is_scalar
-    return isinstance(value.value[()] if is_number else value, kinds)
+def _is_numeric(array: Any) -> bool:
+    return type(array) is np.ndarray and array.dtype.kind in "biuf" and array.dtype.isnative
+
+
+def _is_tuple(value: Any) -> bool:
+    return type(value) is tuple or is_named_tuple(type(value))
+
+
+def _holds_only_data(value: Any, level: int = 0) -> bool:
+    """Whether it is made of tensors, arrays and plain values, as a batch is and a model is not."""
+    kind = type(value)
+    if kind is Tensor or kind is np.ndarray or is_plain(value):
+        return True
+    if kind is list or kind in _DICTS or _is_tuple(value):
+        parts = list(value.values() if kind in _DICTS else value)
+    elif callable(value) or is_library(kind):
+        return False
+    elif dataclasses.is_dataclass(value):
+        parts = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    elif type(getattr(value, "__dict__", None)) is dict:
+        parts = list(vars(value).values())
+    else:
+        return False
+    return level < 4 and all(_holds_only_data(part, level + 1) for part in parts)
 
 
 class Twins:
-    def __init__(self, recorder: Recorder, pinned: set[int]) -> None:
-        self.recorder, self.guards = recorder, Guards()
+    """All the twins of one trace."""
+
+    def __init__(self, recorder: Recorder, pinned: set[int], changes: Changes) -> None:
+        self.recorder, self.guards, self.changes = recorder, recorder.guards, changes
         self.pinned = pinned  # The ids of input arrays that are used where they lie, not copied.
+        self.follows_numbers = True
+        self.functions = FunctionTwins(self)
+        self.patches = Patches(self.guards)
         self.tensors: list[TensorRecord] = []
         self.inputs: list[Input] = []
+        self.lists: list[ListTwin] = []
+        self.number_sources: set[Key] = set()
+        self.modes: dict[int, tuple[Module, bool]] = {}  # What train() and eval() have set.
         self.outdated: set[int] = set()  # Objects that a call put off until the end will change.
-        self.user_code: set[CodeType] = set()
         self.compares_identity = False
-        self._twins: dict[int, tuple[Any, str | None, Any]] = {}
-        self._functions: dict[FunctionType, Callable[..., Any]] = {}
+        self.known: dict[int, _Known] = {}  # By the id of the real object.
+        self._numbers: dict[str | None, InputNumber] = {}
         self._level = 0
 
-    def of(self, value: Any, path: str | None = None, is_fixed: bool = False) -> Any:
-        """The twin of what `path` leads to, which must be this very object in every replay.
+    # ---- What must be the same object, or the same plain value, in every replay
+
+    def of(self, value: Any, path: Path, is_fixed: bool = False) -> Any:
+        """The twin of what `path` leads to. Only a number may differ, once it was seen to.
 
         `is_fixed` is the library's word that a list, dict or shape in it never changes.
         """
+        has_changed = path.code is not None and self.changes.count(path, value) > 0
         if is_plain(value):
-            self.guards.equal(path, value)
-            return value
-        self.guards.identical(path, value)
-        if id(value) not in self._twins:
-            twin = self._deeper(self._make, value, is_fixed)
-            self._twins[id(value)] = (twin, None, value)
-        twin, input_name, _ = self._twins[id(value)]
-        self.guards.identical(input_name, value)
+            if has_changed and type(value) is tuple:
+                return self._input_container(value, path)
+            return self._plain(value, path, has_changed)
+        if type(value) is MethodType and path.code:  # A new one is made whenever it is looked up.
+            self.guards.require(f"{path.code} == {self.guards.name(value)}")
+        else:
+            self.guards.identical(path.code, value)
+        if id(value) not in self.known:
+            twin = self._deeper(self._make, value, path.label, is_fixed)
+            self.known[id(value)] = _Known(twin, None, value)
+        twin, variable, _ = self.known[id(value)]
+        if variable and type(value) is Tensor and value.requires_grad:
+            raise ArgumentIsState(value.array)
+        self.guards.identical(variable, value)
         return twin
 
-    def _deeper(self, make: Callable[..., Any], *args: Any) -> Any:
+    def _plain(self, value: Any, path: Path, may_change: bool) -> Any:
+        if may_change and type(value) in NUMBERS and self.follows_numbers:
+            if path.code and self.changes.may_be_input(path):
+                key = self.changes.note_input(path)
+                if path.code not in self._numbers:
+                    number = InputNumber(self.recorder, value, path.code, frozenset([key]))
+                    self._numbers[path.code] = number
+                    self.number_sources.add(key)
+                return self._numbers[path.code]
+        self.guards.equal(path.code, value)
+        return value
+
+    def _deeper(self, make: Any, *args: Any) -> Any:
         self._level += 1
         if self._level > MOST_LEVELS:
             raise Refusal(f"it reads lists that are nested over {MOST_LEVELS} deep")
@@ -160,156 +148,170 @@ class Twins:
         self._level -= 1
         return twin
 
-    def _make(self, value: Any, is_fixed: bool) -> Any:
+    def _make(self, value: Any, label: str, is_fixed: bool) -> Any:
         kind, guards = type(value), self.guards
-        if is_trusted(value) or kind is object:
-            return value
-        if getattr(kind, "is_compiled_step", False):  # Once is enough.
-            return self.of(value.function)
-        if value is super or value is isinstance:
-            return _super if value is super else _isinstance
-        if id(value) in ARRAY_MAKERS:
-            return lambda *args, **kwargs: self.recorder.new_array(value(*args, **kwargs))
-        if kind in (Tensor, Parameter):
-            record = self._tensor(value, guards.name(value), False)
-            guards.require(f"{record.name}.array is {guards.name(value.array)}", after_edits=True)
-            record.twin.array = self.recorder.on_state(value.array)
-            return record.twin
-        if kind is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+        is_fixed = is_fixed or (is_library(kind) and getattr(kind, "_fixed", False))
+        name = guards.name(value)
+        path = Path(None if is_fixed else name, label)
+        twin_of = functools.partial(self.of, is_fixed=True) if is_fixed else self.of
+        if kind is Tensor or kind is Parameter:
+            guards.require(f"{name}.array is {guards.name(value.array)}", after_edits=True)
+            array = self.recorder.on_state(value.array)
+            return make_twin(self, value, array, Path(name, label), False)
+        if _is_numeric(value):
             if not is_fixed:
-                guards.require(f"{guards.name(value)}.shape == {guards.name(value.shape)}")
-                guards.identical(f"{guards.name(value)}.flags.writeable", value.flags.writeable)
+                guards.require(f"{name}.shape == {guards.name(value.shape)}")
+                guards.identical(f"{name}.flags.writeable", value.flags.writeable)
             return self.recorder.on_state(value)
-        if kind is list and not is_fixed:
-            guards.require(f"len({guards.name(value)}) == {len(value)}")
-            return _ListTwin(
-                [self.of(x, f"{guards.name(value)}[{i}]") for i, x in enumerate(value)]
-            )
         if kind is list or _is_tuple(value):
-            items = [self.of(x, None, is_fixed) for x in value]
-            return _ListTwin(items) if kind is list else _tuple_like(value, items)
+            return self._sequence(value, path if kind is list else Path(None, label), twin_of)
         if kind in _DICTS:
-            twin_of = functools.partial(self.of, is_fixed=is_fixed)
-            return DictProxy(self, value, None if is_fixed else guards.name(value), twin_of)
-        if kind is MethodType:
-            return MethodType(self.of(value.__func__), self.of(value.__self__))
-        if kind is functools.partial:
-            parts = [self.of(x) for x in (value.func, value.args, value.keywords)]
-            return functools.partial(parts[0], *parts[1], **parts[2])
-        return Proxy(self, value)
-
-    def of_input(self, value: Any, path: str) -> Any:
-        """The twin of an argument. Arrays, tensors and their containers may be new on each call."""
-        kind, guards = type(value), self.guards
-        array = value.array if kind is Tensor else value
-        is_data = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.dtype.isnative
-        is_container = kind in (list, dict) or _is_tuple(value)
-        if is_plain(value) or id(array) in self.pinned or not (is_data or is_container):
-            return self.of(value, path)
-        if id(value) in self._twins:
-            twin, input_name, _ = self._twins[id(value)]
-            guards.require(f"{path} is {input_name or guards.name(value)}")
+            return DictTwin(self, value, path, twin_of)
+        if callable(value) and (twin := self._callable(value, label)) is not None:
             return twin
-        name = f"x{len(guards.conditions)}"
-        guards.require(f"type({name} := {path}) is {guards.name(kind)}")
-        twin = self._data(value, name) if is_data else self._deeper(self._container, value, name)
-        self._twins[id(value)] = (twin, name, value)
+        if kind is object:
+            return value
+        if issubclass(kind, Tensor):
+            raise Refusal(f"it uses {label}, of a subclass of Tensor; use a Tensor or a Parameter")
+        is_library_object = is_library(kind) and not isinstance(value, type)
+        path = Path(name, label) if not is_library_object else path
+        return Proxy(Subject(self, value, path, twin_of if is_library_object else self.of_variable))
+
+    def _callable(self, value: Any, label: str) -> Any:
+        """The twin of a function or a class that needs no proxy, or None."""
+        fixed = Path(None, label)
+        if getattr(type(value), "is_compiled_step", False):  # Compiling it once is enough.
+            return self.of(value.function, fixed)
+        if type(value) is MethodType:
+            holder = Path(None, label.rpartition(".")[0] or "self")
+            return MethodType(self.of(value.__func__, fixed), self.of(value.__self__, holder))
+        if id(value) in NUMBER_FUNCTIONS:
+            return functools.partial(on_numbers, value)
+        if id(value) in ARRAY_MAKERS or value is np.asarray:
+            return functools.partial(self._made_array, value)
+        if is_trusted(value):
+            self.patches.watch(value)
+            return value
+        return self.functions.for_builtin(value)
+
+    def _made_array(self, maker: Any, /, *args: Any, **options: Any) -> Any:
+        """What a function such as `np.zeros` makes. `np.array` can be given a traced value."""
+        is_traced = args and (type(args[0]) is TracedArray or is_traced_number(args[0]))
+        if is_traced and maker in (np.array, np.asarray) and options.keys() <= {"dtype"}:
+            array = self.recorder.as_array(args[0])
+            dtype = args[1] if len(args) > 1 else options.get("dtype")
+            return array.astype(array.dtype if dtype is None else dtype, copy=maker is np.array)
+        return self.recorder.new_array(maker(*args, **options))
+
+    def _sequence(self, value: Any, path: Path, twin_of: TwinOf) -> Any:
+        code, label = path
+        if code:
+            self.guards.require(f"len({code}) == {len(value)}")
+        names = getattr(value, "_fields", None)
+        items = [
+            twin_of(
+                x,
+                Path(code and f"{code}[{i}]", f"{label}.{names[i]}" if names else f"{label}[{i}]"),
+            )
+            for i, x in enumerate(tuple.__iter__(value) if names else value)
+        ]
+        if type(value) is list:
+            self.lists.append(ListTwin(items))
+            return self.lists[-1]
+        self.patches.watch(type(value))
+        return tuple.__new__(type(value), items)
+
+    # ---- What may be new on each call
+
+    def of_variable(self, value: Any, path: Path) -> Any:
+        """The twin of a variable or an attribute of the user's, which may hold each new batch."""
+        if path.code and not is_plain(value) and self.changes.count(path, value) > 1:
+            if _holds_only_data(value) and not getattr(value, "is_tracked", False):
+                return self.of_input(value, path)
+        return self.of(value, path)
+
+    def of_input(self, value: Any, path: Path) -> Any:
+        """The twin of an argument. Floats, arrays, tensors and their containers may be new."""
+        kind = type(value)
+        array = value.array if kind is Tensor else value
+        if isinstance(value, (float, np.floating)) and kind in NUMBERS:
+            self.changes.count(path, value)
+            return self._plain(value, path, True)
+        if kind is tuple and (float in map(type, value) or not is_plain(value)):
+            return self._input_container(value, path)
+        if is_plain(value) or id(array) in self.pinned:
+            return self.of(value, path)
+        if id(value) in self.known:
+            twin, variable, _ = self.known[id(value)]
+            self.guards.require(f"{path.code} is {variable or self.guards.name(value)}")
+            return twin
+        if _is_numeric(array):
+            return self._input_data(value, array, path)
+        if kind is list or kind in _DICTS or _is_tuple(value):
+            return self._input_container(value, path)
+        is_new = dataclasses.is_dataclass(kind) or self.changes.count(path, value) > 0
+        if is_new and not isinstance(value, (Tensor, np.ndarray)) and _holds_only_data(value):
+            return self._input_container(value, path)
+        return self.of(value, path)
+
+    def _bound(self, value: Any, path: Path) -> Path:
+        self.changes.note_input(path)
+        return Path(self.guards.bind(str(path.code), type(value)), path.label)
+
+    def _input_container(self, value: Any, path: Path) -> Any:
+        path = self._bound(value, path)
+        if type(value) in _DICTS:
+            twin = DictTwin(self, value, path, self.of_input)
+        elif type(value) is list or _is_tuple(value):
+            count = Path(f"len({path.code})", f"the length of {path.label}")
+            self.changes.count(count, len(value), "each needs a recording; pass one tensor")
+            twin = self._deeper(self._sequence, value, path, self.of_input)
+        else:
+            twin = Proxy(Subject(self, value, path, self.of_input))
+        if type(value) is not tuple:
+            self.known[id(value)] = _Known(twin, path.code, value)
         return twin
 
-    def _container(self, value: Any, name: str) -> Any:
-        guards = self.guards
-        if type(value) is dict:
-            return DictProxy(self, value, name, self.of_input)
-        guards.require(f"len({name}) == {len(value)}")
-        listed = [self.of_input(x, f"{name}[{i}]") for i, x in enumerate(value)]
-        return _ListTwin(listed) if type(value) is list else _tuple_like(value, listed)
-
-    def _data(self, value: Any, name: str) -> Any:
-        guards, is_tensor = self.guards, isinstance(value, Tensor)
-        array, source = (value.array, f"{name}.array") if is_tensor else (value, name)
-        guards.require(f"({name}a := {source}).shape == {guards.name(array.shape)}")
+    def _input_data(self, value: Any, array: NDArray[Any], path: Path) -> Any:
+        guards, path = self.guards, self._bound(value, path)
+        name, source = f"{path.code}a", path.code if value is array else f"{path.code}.array"
+        shape = Path(f"{name}.shape", f"the shape of {path.label}")
+        self.changes.count(shape, array.shape, _SHAPE_ADVICE)
+        guards.require(f"({name} := {source}).shape == {guards.name(array.shape)}")
         dtype = guards.name(array.dtype)
-        guards.require(f"{name}a.dtype is {dtype} or {name}a.dtype == {dtype}")
-        recorded = self.recorder.on_input(array)
-        self.inputs.append(Input(f"{name}a", recorded, array))
-        if not is_tensor:
-            return recorded
-        record = self._tensor(value, name, True)
-        record.twin.array = recorded
-        return record.twin
-
-    def _tensor(self, real: Tensor, name: str, is_input: bool) -> TensorRecord:
-        guards, tracked = self.guards, real.requires_grad
-        if tracked:
-            guards.require(f"{name}.is_tracked", after_edits=not is_input)
-            if is_input or not real.is_leaf:
-                guards.require(f"{name}.is_leaf is {real.is_leaf}")
+        guards.require(f"{name}.dtype is {dtype} or {name}.dtype == {dtype}")
+        if array.flags.c_contiguous:
+            guards.require(f"{name}.flags.c_contiguous")
         else:
-            guards.require(f"not {name}.is_tracked", after_edits=not is_input)
-            if is_input or real.view_of:  # A view is tracked once its base has had a tracked write.
-                base_is_untracked = f"not {name}.view_of or not {name}.view_of[0].is_tracked"
-                guards.require(f"({base_is_untracked} or not {name}.requires_grad)")
-        if not real.is_leaf:
-            raise Refusal("it uses a tracked tensor that was computed before the call; detach() it")
-        record = TensorRecord(self, real, name, is_input)
-        record.twin = twin = object.__new__(
-            ParameterTwin if type(real) is Parameter else TensorTwin
-        )
-        twin._record, twin.node, twin.view_of, twin.is_tracked = record, None, None, tracked
-        self.tensors.append(record)
-        return record
+            guards.require(f"{name}.strides == {guards.name(array.strides)}")
+        twin = recorded = self.recorder.on_input(array)
+        self.inputs.append(Input(name, recorded, array))
+        if value is not array:
+            twin = make_twin(self, value, recorded, path, True)
+        self.known[id(value)] = _Known(twin, path.code, value)
+        return twin
+
+    # ---- From twins back to what they stand for
 
     def real_key(self, key: Any) -> Any:
         """What a twin that is used as a dict key stands for."""
-        if isinstance(key, TensorTwin) and not key._record.is_input:
-            return key._record.real
-        if type(key) is Proxy or is_plain(key):
-            return getattr(key, "_real", key)
-        raise Refusal(f"it looks up {describe(key)} in a dict")
+        if type(key) is TensorTwin:
+            record = record_of(key)
+            if record.is_input:
+                raise ArgumentIsState(record.real.array)
+            return record.real
+        if type(key) is Proxy:
+            hash(key)  # This refuses an object that compares by its values.
+            subject = subject_of(key)
+            if subject.twin_of and not self.known[id(subject.real)].variable:
+                return subject.real
+        if is_traced_number(key):
+            key.refuse()
+        if is_plain(key) or is_trusted(key):
+            return key
+        raise Refusal(f"it looks up a {key.__class__.__name__} in a dict; use a name as the key")
 
     def check_readable(self, real: Any) -> None:
+        """Refuse to read what a replay changes only at its end."""
         if id(real) in self.outdated:
             raise Refusal("it reads the learning rate after the scheduler's step; step that last")
-
-    def rebuilt(self, function: FunctionType) -> Callable[..., Any]:
-        """The same code over twins of its globals, closure and defaults."""
-        if function not in self._functions:
-            self._functions[function] = self._rebuild(function)
-        return self._functions[function]
-
-    def _rebuild(self, function: FunctionType) -> Callable[..., Any]:
-        code, guards, name = function.__code__, self.guards, self.guards.name(function)
-        scope: dict[str, Any] = function.__globals__
-        if not in_library(code.co_filename):
-            guards.identical(f"{name}.__code__", code)
-            self.compares_identity |= bytecode.check(code)
-            self.user_code.add(code)
-            scope = _Globals(self, function)
-        elif scope is not vars(grad_mode):  # `@no_grad()` wraps users' code.
-            raise Refusal(f"it calls {describe(function)}, which is not part of training")
-        cells = tuple(
-            CellType(self.of(cell.cell_contents, f"{guards.name(cell)}.cell_contents"))
-            for cell in function.__closure__ or ()
-        )
-        defaults = function.__defaults__ and self.of(function.__defaults__, f"{name}.__defaults__")
-        twin = FunctionType(code, scope, function.__name__, defaults, cells)
-        if function.__kwdefaults__:
-            twin.__kwdefaults__ = dict(self.of(function.__kwdefaults__, f"{name}.__kwdefaults__"))
-        return twin
-
-
-def _refuse_change(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
-    raise Refusal("it changes a list that outlives the call")
-
-
-class _ListTwin(list[Any]):
-    __setitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse_change
-    pop = remove = clear = sort = reverse = _refuse_change
-
-
-def _is_tuple(value: Any) -> bool:
-    return type(value) is tuple or (isinstance(value, tuple) and is_bare(type(value)))
-
-
-def _tuple_like(original: Any, items: list[Any]) -> Any:
-    return tuple.__new__(type(original), items)

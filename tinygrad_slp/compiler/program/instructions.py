@@ -13,10 +13,12 @@ from ...engine.op import Shape, Value
 class Refusal(BaseException):
     """The step cannot be replayed. Not an Exception, so that nothing on the way swallows it."""
 
-    def __init__(self, reason: str, just_now: bool = False) -> None:
+    def __init__(
+        self, reason: str, just_now: bool = False, place: tuple[str, int] | None = None
+    ) -> None:
         self.reason = reason
         self.just_now = just_now  # The next call may be different.
-        self.place: tuple[str, int] | None = None
+        self.place = place  # The file and the line.
 
 
 def address(array: Value) -> int:

@@ -1,0 +1,128 @@
+"""Twins of lists and dicts that outlive the call. They can be read, and not changed."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ...nn.module import Module
+from ..program.instructions import Refusal
+from .guards import Path
+from .plain_values import is_plain
+from .trust import is_library
+
+if TYPE_CHECKING:
+    from .twins import Twins
+
+TwinOf = Callable[[Any, Path], Any]
+
+
+class ListTwin(list[Any]):
+    """A list of the items' twins."""
+
+    def __init__(self, items: list[Any]) -> None:
+        super().__init__(items)
+        self._items = items
+
+    __class__ = property(lambda self: list)
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Refusal("it changes a list that outlives the call")
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse
+    pop = remove = clear = sort = reverse = _refuse
+
+    def check_unchanged(self) -> None:
+        """`list.append(twin, item)` passes by the methods above."""
+        if len(self) != len(self._items) or not all(map(operator.is_, self, self._items)):
+            self._refuse()
+
+
+class DictTwin(Mapping[Any, Any]):
+    """It guards each entry as it is read."""
+
+    def __init__(self, twins: Twins, real: dict[Any, Any], path: Path, twin_of: TwinOf) -> None:
+        self._twins, self._real, self._path, self._twin_of = twins, real, path, twin_of
+
+    __class__ = property(lambda self: type(self._real))
+
+    def _has(self, key: Any) -> bool:
+        guards, is_there = self._twins.guards, key in self._real
+        if self._path.code:
+            guards.require(f"{guards.name(key, 'k')} {'not ' * (not is_there)}in {self._path.code}")
+        return is_there
+
+    def __contains__(self, key: Any) -> bool:
+        return self._has(self._twins.real_key(key))
+
+    def read(self, key: Any, twin_of: TwinOf) -> Any:
+        """The twin of an entry."""
+        twins, (code, label) = self._twins, self._path
+        key = twins.real_key(key)
+        twins.check_readable(self._real)
+        # A guard that read a missing key of a defaultdict would add it.
+        if (key not in self._real or type(self._real) is defaultdict) and not self._has(key):
+            raise KeyError(key)
+        code = code and f"{code}[{twins.guards.name(key, 'k')}]"
+        label = f"{label}[{key!r:.40}]" if is_plain(key) else f"{label}[...]"
+        return twin_of(self._real[key], Path(code, label))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.read(key, self._twin_of)
+
+    def __iter__(self) -> Iterator[Any]:
+        guards, keys, (code, label) = self._twins.guards, list(self._real), self._path
+        if code and all(type(key) is str for key in keys):
+            guards.require(f"[*{code}] == {guards.name(keys)}" if keys else f"not {code}")
+        elif code:
+            guards.require(f"[*map(id, {code})] == {guards.name([*map(id, keys)])}")
+            guards.name(keys)  # Keeps the keys, and so their ids.
+        return iter([self._twins.of(key, Path(None, f"a key of {label}")) for key in keys])
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(list(self))
+
+    def __len__(self) -> int:
+        if self._path.code:
+            guards, count = self._twins.guards, len(self._real)
+            guards.require(
+                f"len({self._path.code}) == {count}" if count else f"not {self._path.code}"
+            )
+        return len(self._real)
+
+    def values(self) -> Any:
+        guards, items, (code, label) = self._twins.guards, list(self._real.values()), self._path
+        if not code or not all(isinstance(x, Module) and is_library(type(x)) for x in items):
+            return [self[key] for key in self]
+        # One guard for all of a container's layers, which compare by identity.
+        guards.require(f"[*{code}.values()] == {guards.name(items)}")
+        label = label.removesuffix("._modules")
+        return [self._twins.of(x, Path(None, f"{label}[{i}]")) for i, x in enumerate(items)]
+
+    def items(self) -> Any:
+        return [(key, self[key]) for key in self]
+
+    def copy(self) -> dict[Any, Any]:
+        """An ordinary dict of the entries' twins."""
+        if type(self._real) is defaultdict:
+            self._refuse()
+        return type(self._real)(self.items())
+
+    def __or__(self, other: Any) -> Any:
+        return self.copy() | (other.copy() if type(other) is DictTwin else other)
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self.copy()
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Refusal(
+            f"it changes {self._path.label}, a dict that outlives the call; do that outside the step"
+        )
+
+    __setitem__ = __delitem__ = __ior__ = update = setdefault = pop = popitem = clear = _refuse
+    move_to_end = _refuse

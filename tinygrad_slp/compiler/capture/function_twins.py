@@ -1,0 +1,152 @@
+"""The twin of a function: the same code, run on twins of its globals, closure and defaults."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType, UnionType
+from typing import TYPE_CHECKING, Any
+
+from ...engine.tensor import Tensor
+from ..program.instructions import Refusal
+from . import bytecode
+from .guards import Path
+from .proxies import Proxy, SuperProxy, real_of
+from .traced_array import TracedArray
+from .traced_number import calculate, is_number, is_traced_number
+from .trust import LIBRARY, is_library, is_users, module_of
+
+if TYPE_CHECKING:
+    from .twins import Twins
+
+
+class _Globals(dict[str, Any]):
+    """A function's globals and builtins, each guarded as it is read."""
+
+    def __init__(self, twins: Twins, function: FunctionType, uncalled: frozenset[str]) -> None:
+        super().__init__(__builtins__={}, __name__=module_of(function))
+        self.twins, self.function, self.uncalled = twins, function, uncalled
+
+    def __getitem__(self, name: str) -> Any:
+        guards = self.twins.guards
+        for scope in (self.function.__globals__, self.function.__builtins__):
+            key, holder = guards.name(name, "k"), guards.name(scope)
+            if name in scope:
+                value = scope[name]
+                twin = self.twins.of_variable(value, Path(f"{holder}[{key}]", name))
+                # As classes these must stay themselves, for `isinstance` and for dtypes.
+                if name not in self.uncalled and (value is float or value is int):
+                    return functools.partial(_converted, value)
+                if name not in self.uncalled and value is type:
+                    return self.twins.functions.type_of
+                return twin
+            guards.require(f"{key} not in {holder}")
+        raise NameError(name)
+
+
+def on_numbers(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a pure function such as `math.exp`, following it if a number is traced."""
+    if any(map(is_traced_number, args)) and all(map(is_number, args)) and not kwargs:
+        return calculate(function, *args)
+    return function(*args, **kwargs)
+
+
+def _converted(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    """`float(x)` or `int(x)`."""
+    is_scalar = len(args) == 1 and type(args[0]) is TracedArray and not args[0].ndim
+    if is_scalar or (len(args) == 1 and isinstance(args[0], Tensor)):
+        args = (args[0].item(),)
+    return on_numbers(kind, *args, **kwargs)
+
+
+def _super(*args: Any) -> SuperProxy:
+    if args:
+        return SuperProxy(*args)
+    frame = sys._getframe(1)
+    return SuperProxy(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    if type(kinds) is tuple:
+        return any(_isinstance(value, kind) for kind in kinds)
+    kinds = real_of(kinds)
+    if type(kinds) is not UnionType and type(kinds).__module__ not in ("builtins", "abc", "enum"):
+        raise Refusal(f"it asks for instances of {kinds!r:.60}, which may run any code")
+    return issubclass(value.__class__, kinds)
+
+
+def _vars(value: Any) -> Any:
+    if type(value) is not Proxy:
+        raise Refusal("it calls vars(); read the attributes by name")
+    return value.__dict__
+
+
+class FunctionTwins:
+    """The functions that one trace has entered."""
+
+    def __init__(self, twins: Twins) -> None:
+        self.twins = twins
+        self.users_code: set[CodeType] = set()
+        self._rebuilt: dict[FunctionType, Callable[..., Any]] = {}
+
+    def for_builtin(self, function: Any) -> Callable[..., Any] | None:
+        """What stands for a builtin that would see through twins, if this is one."""
+        if function is getattr or function is hasattr or function is setattr:
+            return functools.partial(self._by_name, function)
+        if function is callable:
+            return lambda value: callable(real_of(value))
+        return {id(super): _super, id(isinstance): _isinstance, id(vars): _vars}.get(id(function))
+
+    def _by_name(self, function: Any, holder: Any, name: str, *rest: Any) -> Any:
+        if function is not hasattr and (reason := bytecode.objection_to_attribute(name)):
+            raise Refusal(reason)
+        if function is hasattr and name.startswith("__") and type(holder) is not Proxy:
+            return hasattr(holder.__class__, name)
+        self.twins.patches.note_names([name])
+        return function(holder, name, *rest)
+
+    def type_of(self, value: Any) -> Any:
+        """`type(value)`."""
+        return self.twins.of(value.__class__, Path(None, value.__class__.__name__))
+
+    def rebuilt(self, function: FunctionType, label: str) -> Callable[..., Any]:
+        """The function's twin, made when it is first called."""
+        if function not in self._rebuilt:
+            self._rebuilt[function] = self._rebuild(function, label)
+        return self._rebuilt[function]
+
+    def _scope(self, function: FunctionType, label: str) -> dict[str, Any]:
+        twins, code = self.twins, function.__code__
+        if is_library(function):  # Such as what `@no_grad()` wraps around the user's code.
+            return function.__globals__
+        if module_of(function).partition(".")[0] == LIBRARY:
+            raise Refusal(f"it calls {label}(), which is no part of training; call it outside")
+        twins.guards.identical(f"{twins.guards.name(function)}.__code__", code)
+        try:
+            summary = bytecode.summarize(code)
+        except Refusal:
+            if is_users(function):
+                raise
+            raise Refusal(f"it calls {label}(), which a replay cannot follow; call it outside")  # noqa: B904
+        if is_users(function):
+            self.users_code.add(code)
+        twins.compares_identity |= summary.compares_identity
+        twins.patches.note_names(summary.attributes)
+        return _Globals(twins, function, summary.uncalled_globals)
+
+    def _rebuild(self, function: FunctionType, label: str) -> Callable[..., Any]:
+        twins, code = self.twins, function.__code__
+        scope, name = self._scope(function, label), twins.guards.name(function)
+        cells = []
+        for variable, cell in zip(code.co_freevars, function.__closure__ or ()):
+            path = Path(f"{twins.guards.name(cell)}.cell_contents", variable)
+            cells.append(CellType(twins.of_variable(cell.cell_contents, path)))
+        twin = FunctionType(code, scope, function.__name__, None, tuple(cells))
+        if function.__defaults__:
+            path = Path(f"{name}.__defaults__", f"the defaults of {label}")
+            twin.__defaults__ = twins.of(function.__defaults__, path)
+        if function.__kwdefaults__:
+            path = Path(f"{name}.__kwdefaults__", f"the defaults of {label}")
+            twin.__kwdefaults__ = twins.of(function.__kwdefaults__, path).copy()
+        return twin

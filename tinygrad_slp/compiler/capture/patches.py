@@ -1,0 +1,103 @@
+"""What users add to the classes and functions that a trace uses as they are, such as `Tensor`.
+
+No twin stands between a step and those, so an added method would run on real objects.
+"""
+
+from collections.abc import Iterable
+from types import FunctionType, MethodType
+from typing import Any
+
+from ...engine.tensor import Tensor
+from ...nn.parameter import Parameter
+from ..program.instructions import Refusal
+from .guards import Guards
+from .plain_values import is_plain
+from .trust import is_users
+
+# The library calls these itself, so it matters not whether a step names them.
+_ALWAYS_USED = ("forward", "__init__")
+
+
+def _is_patch(name: str, member: Any) -> bool:
+    """Whether a class's member runs code of the user's, or holds state that can change."""
+    if isinstance(member, property):
+        return _is_patch(name, member.fget) or _is_patch(name, member.fset)
+    if isinstance(member, (staticmethod, classmethod)):
+        return _is_patch(name, member.__func__)
+    if type(member) is FunctionType:
+        return is_users(member)
+    if name.startswith("__"):
+        return type(member).__module__ == "functools"  # The rest are Python's own records.
+    return not is_plain(member) and type(member).__name__ not in _DESCRIPTORS
+
+
+_DESCRIPTORS = ("member_descriptor", "getset_descriptor", "_tuplegetter", "attrgetter", "device")
+
+
+class Patches:
+    """The trusted classes and functions that a step has reached, and the names that it uses."""
+
+    def __init__(self, guards: Guards) -> None:
+        self._guards = guards
+        self._names = set(_ALWAYS_USED)
+        self._members: dict[Any, dict[str, Any]] = {}  # What each one held when it was reached.
+        self._patched: dict[str, str] = {}
+        # Operators have no names in a step's code, so all of Tensor's own members are guarded.
+        members = vars(Tensor).values()
+        guards.require(f"[*{guards.name(members)}] == {guards.name(list(members))}")
+
+    def watch_tensors(self) -> None:
+        """Any step can reach these classes through a result."""
+        self.watch(Tensor)
+        self.watch(Parameter)
+
+    def watch(self, holder: Any) -> None:
+        """Note a class or a function that the step is given as it is."""
+        is_class = isinstance(holder, type)
+        can_change = holder.__flags__ & 256 == 0 if is_class else type(holder) is FunctionType
+        if not can_change or holder in self._members:
+            return
+        self._members[holder] = dict(vars(holder))
+        bases = holder.__mro__[1:] if is_class else ()
+        for name, member in vars(holder).items():
+            if _is_patch(name, member) if is_class else not name.startswith("__"):
+                self._patched[name] = holder.__name__
+                if name.startswith("__") or any(name in vars(base) for base in bases):
+                    self._names.add(name)
+        if is_class and holder is not Tensor:
+            self.watch(bases[0])
+        self._check(self._names, [holder])
+
+    def note_names(self, names: Iterable[str]) -> None:
+        """Note attribute names that the step may use on anything."""
+        new = set(names) - self._names
+        self._names |= new
+        self._check(new, self._members)
+
+    def _check(self, names: set[str], holders: Iterable[Any]) -> None:
+        guards = self._guards
+        for holder in holders:
+            for name in sorted(names & self._members[holder].keys()):
+                member = getattr(holder, name)
+                if holder is not Tensor and type(member) is not MethodType:
+                    guards.identical(guards.attribute(guards.name(holder), name), member)
+        for name in sorted(names & self._patched.keys()):
+            raise Refusal(
+                f"it uses {self._patched[name]}.{name}, whose code or state a replay cannot "
+                "follow there; use an ordinary function or variable"
+            )
+
+    def undo_writes(self) -> None:
+        """Take back what the step has set on any of them, and refuse it."""
+        written = None
+        for holder, before in self._members.items():
+            for name, member in list(vars(holder).items()):
+                if name in self._names and name not in before:
+                    delattr(holder, name)
+                elif name in self._names and member is not before[name]:
+                    setattr(holder, name, before[name])
+                else:
+                    continue
+                written = f"{holder.__name__}.{name}"
+        if written:
+            raise Refusal(f"it sets {written}; do that outside the step")
