@@ -41,6 +41,7 @@ class Listener(Protocol):
 
     def as_array(self, value: ArrayLike) -> Array: ...
     def new_array(self, array: Array) -> Array: ...
+    def example_of(self, array: Array) -> Array: ...
     def as_float(self, scalar: SupportsFloat) -> float: ...
     def changing_entry(self, entries: Mapping[str, Any], key: str) -> SupportsFloat: ...
     def all_true(self, condition: Condition) -> bool: ...
@@ -77,6 +78,11 @@ def as_array(value: ArrayLike) -> Array:
 def new_array(array: Array) -> Array:
     """Announce an array that was made from nothing and may be written to later."""
     return active.recorder.new_array(array) if active.recorder else array
+
+
+def example_of(array: Array) -> Array:
+    """The values in the call at hand. They may decide whether to warn, and never a result."""
+    return active.recorder.example_of(array) if active.recorder else array
 
 
 def as_float(scalar: SupportsFloat) -> float:

@@ -121,7 +121,7 @@ class DictTwin(Mapping[Any, Any]):
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Refusal(
-            f"it changes {self._path.label}, a dict that outlives the call; do that outside the step"
+            f"it changes {self._path.label}, a dict that outlives the call; do that outside"
         )
 
     __setitem__ = __delitem__ = __ior__ = update = setdefault = pop = popitem = clear = _refuse

@@ -7,7 +7,7 @@ from ...engine.tensor import Tensor
 from ..program.instructions import Buffer, Refusal
 from . import sharing
 from .results import Later, Results
-from .tensor_twins import TensorRecord
+from .tensor_twins import NOTES, TensorRecord
 from .trace import Trace
 
 
@@ -71,7 +71,7 @@ class Effects:
     def _gradient(self, record: TensorRecord, grad: Tensor) -> str:
         if grad.requires_grad:
             raise Refusal("it leaves a tracked .grad behind; use autograd.grad, or clear it")
-        is_bare = type(grad) is Tensor and vars(grad).keys() <= {"used_by", "origin"}
+        is_bare = type(grad) is Tensor and vars(grad).keys() <= {"used_by", *NOTES}
         if is_bare and self._can_lend(record, (view := self._results.keep(grad.array)).buffer):
             name = self.guards.name(Later(view, as_gradient=True), "g")
             self.after.append(f"{name}.used_by = {self.guards.name(grad.used_by)}")

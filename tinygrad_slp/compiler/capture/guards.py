@@ -64,9 +64,9 @@ class Guards:
 
     def attribute(self, holder: str, name: str) -> str:
         """The code that reads an attribute."""
-        if type(name) is str and name.isascii() and name.isidentifier():
-            if not keyword.iskeyword(name):
-                return f"{holder}.{name}"
+        is_word = type(name) is str and name.isascii() and name.isidentifier()
+        if is_word and not keyword.iskeyword(name):
+            return f"{holder}.{name}"
         return f"getattr({holder}, {self.name(name, 'k')})"
 
     def lacks(self, holder: str, name: str) -> None:

@@ -4,6 +4,7 @@ No twin stands between a step and those, so an added method would run on real ob
 """
 
 from collections.abc import Iterable
+from enum import EnumType
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -16,6 +17,8 @@ from .trust import is_users
 
 # The library calls these itself, so it matters not whether a step names them.
 _ALWAYS_USED = ("forward", "__init__")
+_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
+_DESCRIPTORS = ("member_descriptor", "getset_descriptor", "_tuplegetter", "attrgetter", "device")
 
 
 def _is_patch(name: str, member: Any) -> bool:
@@ -29,9 +32,6 @@ def _is_patch(name: str, member: Any) -> bool:
     if name.startswith("__"):
         return type(member).__module__ == "functools"  # The rest are Python's own records.
     return not is_plain(member) and type(member).__name__ not in _DESCRIPTORS
-
-
-_DESCRIPTORS = ("member_descriptor", "getset_descriptor", "_tuplegetter", "attrgetter", "device")
 
 
 class Patches:
@@ -54,8 +54,8 @@ class Patches:
     def watch(self, holder: Any) -> None:
         """Note a class or a function that the step is given as it is."""
         is_class = isinstance(holder, type)
-        can_change = holder.__flags__ & 256 == 0 if is_class else type(holder) is FunctionType
-        if not can_change or holder in self._members:
+        can_change = not holder.__flags__ & _IMMUTABLE if is_class else type(holder) is FunctionType
+        if not can_change or holder in self._members or isinstance(holder, EnumType):
             return
         self._members[holder] = dict(vars(holder))
         bases = holder.__mro__[1:] if is_class else ()

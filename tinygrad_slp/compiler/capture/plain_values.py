@@ -25,7 +25,7 @@ def is_bare_enum(cls: type) -> bool:
 
 
 def is_plain(value: Any, level: int = 0) -> bool:
-    """Whether it is a number, a string, a dtype, an enum's member or the like, or a tuple of them."""
+    """Whether it is a number, a string, a dtype, an enum's member or a tuple of such values."""
     kind = type(value)
     if kind in _ATOMS:
         return True

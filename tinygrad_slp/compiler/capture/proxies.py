@@ -96,12 +96,16 @@ def _is_internal(kind: type, name: str) -> bool:
     return is_library(kind) and (is_private or getattr(kind, "_fixed", False))
 
 
+def _is_method(member: Any) -> bool:
+    return type(member) is FunctionType or getattr(type(member), "is_compiled_step", False)
+
+
 def _bind(proxy: Proxy, name: str, member: Any) -> Any:
     """What a member of its class gives the proxy."""
     twins, real, path, _ = subject_of(proxy)
     is_class = isinstance(real, type)
     fixed = Path(None, f"{path.label}.{name}")
-    if type(member) is FunctionType or getattr(type(member), "is_compiled_step", False):
+    if _is_method(member):
         return twins.of(member, fixed) if is_class else MethodType(twins.of(member, fixed), proxy)
     if not hasattr(type(member), "__get__"):
         return twins.of(member, fixed)
@@ -148,7 +152,7 @@ def _instance_attribute(proxy: Proxy, name: str) -> Any:
     if member is _MISSING or is_slot:
         return _missing_attribute(proxy, name)
     if not hasattr(type(member), "__get__"):  # A class's variable, which the object may override.
-        if name == "_forward_hooks" and path.code and not member:  # A module announces any change to them.
+        if name == "_forward_hooks" and path.code and not member:  # A module notes their edits.
             guards.require(f"not {inner.code}", after_edits=True)
             return member
         code = inner.code or guards.attribute(guards.name(kind), name)
@@ -220,9 +224,8 @@ def _special(name: str, use: str = "uses {}") -> Callable[..., Any]:
     def method(self: Proxy, /, *args: Any, **kwargs: Any) -> Any:
         is_class = isinstance(real_of(self), type)
         member = _MISSING if is_class else _guarded_member(self, name)
-        if type(member) not in (FunctionType, property):
-            if not getattr(type(member), "is_compiled_step", False):
-                _refuse(self, use)
+        if not _is_method(member):
+            _refuse(self, use)
         return _bind(self, name, member)(*args, **kwargs)
 
     return method

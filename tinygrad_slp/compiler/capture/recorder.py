@@ -373,5 +373,5 @@ class Recorder:
         return self.copied(value, np.array(value.example))
 
     def new_array(self, array: Any) -> TracedArray:
-        """An array that came from no input is filled afresh in each replay, as it may be written."""
+        """An array made from no input is filled afresh in each replay, as it may be written."""
         return array if type(array) is TracedArray else self.copied(array, np.array(array))

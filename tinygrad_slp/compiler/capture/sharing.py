@@ -63,7 +63,7 @@ def guard_identities(trace: Trace) -> None:
 
 
 def guard_memory(trace: Trace, written: Collection[Buffer]) -> None:
-    """An argument that is written shares with nothing, and one that is read with no earlier write."""
+    """An argument must share no memory that is written before the step has last read it."""
     guards, overlap = trace.guards, trace.guards.name(np.may_share_memory, "f")
     inputs = {entry.recorded.buffer: entry.name for entry in trace.twins.inputs}
     for buffer, name in inputs.items():

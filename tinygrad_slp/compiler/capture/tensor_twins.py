@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .twins import Twins
 
 # Fields that only feed names, pictures and hints. No result depends on them.
-NOTES = frozenset(["copied_from", "origin", "taken_at", "is_borrowed"])
+NOTES = frozenset(["copied_from", "origin", "taken_at", "is_borrowed", "was_read", "detached_from"])
 
 
 class TensorRecord:

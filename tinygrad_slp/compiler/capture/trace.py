@@ -135,6 +135,9 @@ class Trace(Recorder):
         squares = [np.dot(x, x) for x in vectors]
         return not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
 
+    def example_of(self, array: Any) -> Any:
+        return array.example if type(array) is TracedArray else array
+
     def as_float(self, scalar: Any) -> Any:
         if type(scalar) is ComputedNumber:
             scalar = scalar.traced_array()

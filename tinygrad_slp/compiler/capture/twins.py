@@ -129,16 +129,17 @@ class Twins:
         return twin
 
     def _plain(self, value: Any, path: Path, may_change: bool) -> Any:
-        if may_change and type(value) in NUMBERS and self.follows_numbers:
-            if path.code and self.changes.may_be_input(path):
-                key = self.changes.note_input(path)
-                if path.code not in self._numbers:
-                    number = InputNumber(self.recorder, value, path.code, frozenset([key]))
-                    self._numbers[path.code] = number
-                    self.number_sources.add(key)
-                return self._numbers[path.code]
-        self.guards.equal(path.code, value)
-        return value
+        is_followed = may_change and type(value) in NUMBERS and self.follows_numbers
+        if not (is_followed and path.code and self.changes.may_be_input(path)):
+            self.guards.equal(path.code, value)
+            return value
+        key = self.changes.note_input(path)
+        if path.code not in self._numbers:
+            self._numbers[path.code] = InputNumber(
+                self.recorder, value, path.code, frozenset([key])
+            )
+            self.number_sources.add(key)
+        return self._numbers[path.code]
 
     def _deeper(self, make: Any, *args: Any) -> Any:
         self._level += 1
@@ -225,9 +226,9 @@ class Twins:
 
     def of_variable(self, value: Any, path: Path) -> Any:
         """The twin of a variable or an attribute of the user's, which may hold each new batch."""
-        if path.code and not is_plain(value) and self.changes.count(path, value) > 1:
-            if _holds_only_data(value) and not getattr(value, "is_tracked", False):
-                return self.of_input(value, path)
+        keeps_changing = path.code and not is_plain(value) and self.changes.count(path, value) > 1
+        if keeps_changing and _holds_only_data(value) and not getattr(value, "is_tracked", False):
+            return self.of_input(value, path)
         return self.of(value, path)
 
     def of_input(self, value: Any, path: Path) -> Any:
