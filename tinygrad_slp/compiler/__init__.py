@@ -3,6 +3,7 @@
 step, repeat   the decorator, and `step.repeat`
 recordings     keeps a function's replays, and runs the plain call when none fits
 schedule       decides when a recording is worth making
+notices        tells the user why a step runs plainly
 capture/       runs the step on stand-ins, which gives its program, guards and effects
 program/       tidies the program, gives its values memory, and estimates its cost
 llvm/          turns the program's loops into machine code
@@ -10,7 +11,7 @@ runner         runs the program, as NumPy calls and machine code
 replay         checks the guards, calls the runner, and hands over the results
 """
 
-from .recordings import CompileWarning
+from .notices import CompileWarning
 from .step import Compiled, compile
 
 __all__ = ["CompileWarning", "Compiled", "compile"]

@@ -1,17 +1,17 @@
 """A function's replays: finding one that fits, making one when it is due, or calling plainly."""
 
+import contextlib
 import importlib
 import math
-import warnings
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from types import CodeType
 from typing import Any, Literal
 
-from ..checks.warning import users_frame
 from .capture.changes import Changes
 from .capture.effects import Effects
 from .capture.trace import Trace, trace
+from .notices import Notices
 from .program.costs import Budget
 from .program.instructions import Refusal
 from .replay import MISS, Args, Kwargs, PlainReplay, ProgramReplay, Replay
@@ -20,13 +20,10 @@ from .schedule import EarnedSchedule, PinnedSchedule, signature
 Backend = Literal["auto", "numpy", "llvm"]
 
 MOST_RECORDINGS = 16
+_UNKNOWN_CHANGE = "what it reads keeps changing, or its values keep failing a check, as NaN does"
 
 # Code in which a first look found nothing to warn of. A sweep need not look again for each model.
 _LOOKED_AT: weakref.WeakSet[CodeType] = weakref.WeakSet()
-
-
-class CompileWarning(UserWarning):
-    """A compiled function runs plainly: its results are right, but it is no faster."""
 
 
 class Recordings:
@@ -34,14 +31,13 @@ class Recordings:
 
     def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
         self.function, self.backend = function, backend
-        self.name = getattr(function, "__name__", type(function).__name__)
+        self.notices = Notices(function)
         self.kept: list[Replay] = []  # The most recently used comes first.
         self.latest = Replay()
         self._schedule = EarnedSchedule() if backend == "auto" else PinnedSchedule()
         self._changes = Changes()
         self._was_called = False
         self._setback: Refusal | None = None  # What last stood in the way, and may pass.
-        self._warned: dict[str, None] = {}
         self._in_place: set[int] | None = set()  # The ids of arguments that are not copied in.
         self._llvm_error: str | None = None
 
@@ -57,8 +53,8 @@ class Recordings:
                 return result
         is_first, self._was_called = not self._was_called, True
         budget = self._schedule.budget(key, self.kept, calls_to_come)
-        if self._schedule.is_futile and not self._warned:
-            self._warn(self._setback or self._what_keeps_changing())
+        if self._schedule.is_futile and not self.notices.given:
+            self.notices.warn(self._setback or Refusal(self._changes.culprit() or _UNKNOWN_CHANGE))
         if budget:
             return self._record_and_call(args, kwargs, key, budget)
         if is_first:
@@ -99,22 +95,22 @@ class Recordings:
         result = self.function(*args, **kwargs)
         if not is_settled:
             self._look(args, kwargs, budget, plain_call_worked=True)
-        if code is not None and not self._warned:
+        if code is not None and not self.notices.given:
             _LOOKED_AT.add(code)
         return result
 
     def _look(self, args: Args, kwargs: Kwargs, budget: Budget, plain_call_worked: bool) -> bool:
         """Trace for the warning alone. Returns False if a later look could tell more."""
-        attempt = trace(self.function, args, kwargs, False, set(), Changes(), budget)
-        try:
-            if not attempt.refusal:
-                Effects(attempt)
-        except Refusal as refusal:
-            attempt.stop(refusal)
-        if attempt.refusal and _is_lasting(attempt, plain_call_worked):
-            self._warn(attempt.refusal)
-            return True
-        return not attempt.refusal or budget.is_spent
+        with _released(trace(self.function, args, kwargs, False, set(), Changes(), budget)) as look:
+            try:
+                if not look.refusal:
+                    Effects(look)
+            except Refusal as refusal:
+                look.stop(refusal)
+            if look.refusal and _is_lasting(look, plain_call_worked):
+                self.notices.warn(look.refusal)
+                return True
+            return not look.refusal or budget.is_spent
 
     # ---- Recording
 
@@ -123,8 +119,9 @@ class Recordings:
         replay.calls_for_machine_code = math.inf
         if not self._has_llvm():
             return
-        attempt = self._trace(args, kwargs, True, None)
-        if faster := self._built(attempt, replay.signature, True):
+        with _released(self._trace(args, kwargs, True, None)) as attempt:
+            faster = self._built(attempt, replay.signature, True)
+        if faster:
             faster.calls = replay.calls
             self.kept = [other for other in self.kept if other is not replay]
             self._keep(faster)
@@ -136,19 +133,19 @@ class Recordings:
     ) -> Replay | None:
         """None if what stood in the way may pass."""
         machine_code = self.backend == "llvm" and self._has_llvm()
-        attempt = self._trace(args, kwargs, machine_code, budget)
-        if replay := self._built(attempt, key, machine_code):
-            if self.backend == "auto":
-                replay.calls_for_machine_code = replay.costs.replays_to_earn_machine_code()
-            self._setback = None
-            return replay
-        if not attempt.refusal:  # Building the machine code failed.
-            return self._record(args, kwargs, key, budget, plain_call_worked)
-        if not _is_lasting(attempt, plain_call_worked):
-            self._setback = attempt.refusal
-            return None
-        self._warn(attempt.refusal)
-        return PlainReplay(attempt, key, self.function)
+        with _released(self._trace(args, kwargs, machine_code, budget)) as attempt:
+            if replay := self._built(attempt, key, machine_code):
+                if self.backend == "auto":
+                    replay.calls_for_machine_code = replay.costs.replays_to_earn_machine_code()
+                self._setback = None
+                return replay
+            if not attempt.refusal:  # Building the machine code failed, and is not tried again.
+                return self._record(args, kwargs, key, budget, plain_call_worked)
+            if not _is_lasting(attempt, plain_call_worked):
+                self._setback = attempt.refusal
+                return None
+            self.notices.warn(attempt.refusal)
+            return PlainReplay(attempt, key, self.function)
 
     def _trace(self, args: Args, kwargs: Kwargs, fuses: bool, budget: Budget | None) -> Trace:
         """A large argument of which little is read is used where it lies, unless it changes."""
@@ -159,6 +156,7 @@ class Recordings:
         self._in_place = (large & self._in_place or None) if self._in_place else large
         if not self._in_place:
             return attempt
+        attempt.release()
         return trace(self.function, args, kwargs, fuses, self._in_place, self._changes)
 
     def _built(self, attempt: Trace, key: Hashable, machine_code: bool) -> ProgramReplay | None:
@@ -182,37 +180,29 @@ class Recordings:
                 self._llvm_error = f"{type(error).__name__}: {error}"
         return not self._llvm_error
 
-    # ---- Telling the user
-
-    def _what_keeps_changing(self) -> Refusal:
-        return Refusal(self._changes.culprit() or "what it reads keeps changing")
-
-    def _why_plain(self, refusal: Refusal) -> str:
-        code = getattr(self.function, "__code__", None)
-        place = refusal.place or (code and (code.co_filename, code.co_firstlineno))
-        where = f" ({place[0]}, line {place[1]})" if place else ""
-        return f"{self.name} runs plainly{where}: {refusal.reason}."
-
-    def _warn(self, refusal: Refusal) -> None:
-        text = self._why_plain(refusal)
-        if text not in self._warned and len(self._warned) < MOST_RECORDINGS:
-            warnings.warn(text, CompileWarning, users_frame()[1])
-            self._warned[text] = None
-
     def report(self) -> str:
         """Each replay's report, and each reason for running plainly."""
+        name = self.notices.name
         if not self._was_called:
-            return f"{self.name} has not been called yet."
-        parts = [f"{self.name} {x.report()}" for x in self.kept if isinstance(x, ProgramReplay)]
-        parts += self._warned
+            return f"{name} has not been called yet."
+        parts = [f"{name} {x.report()}" for x in self.kept if isinstance(x, ProgramReplay)]
+        parts += self.notices.given
         if self._llvm_error:
-            parts.append(f"{self.name} has no machine code ({self._llvm_error}).")
+            parts.append(f"{name} has no machine code ({self._llvm_error}).")
         if not parts and self._setback:
-            return self._why_plain(self._setback)
+            return self.notices.text(self._setback)
         return "\n\n".join(parts) or (
-            f"{self.name} has too few calls with the same shapes to pay for compiling yet. "
+            f"{name} has too few calls with the same shapes to pay for compiling yet. "
             'To compile at once, pass backend="numpy" or "llvm".'
         )
+
+
+@contextlib.contextmanager
+def _released(attempt: Trace) -> Iterator[Trace]:
+    try:
+        yield attempt
+    finally:
+        attempt.release()
 
 
 def _is_lasting(attempt: Trace, plain_call_worked: bool) -> bool:

@@ -43,7 +43,7 @@ class Replay:
 
 
 class PlainReplay(Replay):
-    """Makes the plain call: while the guards that led to a refusal hold, it would be refused again."""
+    """Makes the plain call, for as long as the guards that led to a refusal hold."""
 
     def __init__(self, trace: Trace, signature: Hashable, function: Callable[..., Any]) -> None:
         super().__init__(signature)

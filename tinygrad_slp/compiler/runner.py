@@ -1,4 +1,4 @@
-"""Running a program, as NumPy calls and machine code. A run that fails leaves the state as it was."""
+"""Running a program, as NumPy calls and machine code. A run that fails changes no state."""
 
 import functools
 import itertools

@@ -94,7 +94,7 @@ class Compiled(Generic[P, R_co]):
         return Compiled, (self.function, self._recordings.backend)
 
     def __repr__(self) -> str:
-        return f"<compiled {self._recordings.name}>"
+        return f"<compiled {self._recordings.notices.name}>"
 
 
 class BoundCompiled:

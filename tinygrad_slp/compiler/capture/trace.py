@@ -14,7 +14,7 @@ from ...arrays import dtypes
 from ...checks.overwrites import tick
 from ...engine.grad_mode import mode
 from ..program.costs import Budget
-from ..program.instructions import Instruction, Refusal
+from ..program.instructions import Instruction, Refusal, flushing
 from .changes import Changes
 from .containers import DictTwin
 from .function_twins import on_numbers
@@ -158,13 +158,8 @@ class Trace(Recorder):
         return result
 
     def flush_tiny(self, arrays: Iterable[Any], floor: float, due: Any) -> None:
-        limit = due * floor
         for array in arrays:
-            if self.fuses:
-                array[...] = np.where(np.abs(array) < limit, 0, array)
-            else:
-                function = functools.partial(_flush, floor)
-                self.emit(Instruction("update", function, (array.place, due.place), array.place))
+            self.emit(flushing(array.place, due.place, floor))
 
     def call_last(self, owner: Any, method: str) -> None:
         scheduler = real_of(owner)
@@ -172,10 +167,6 @@ class Trace(Recorder):
             self.refuse("it steps a scheduler that is not built in; do that outside the step")
         self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}
         self.final_calls.append(getattr(scheduler, method))
-
-
-def _flush(floor: float, array: Any, due: Any) -> None:
-    tracing.flush_tiny([array], floor, due)
 
 
 def _parameter_names(function: Any) -> tuple[str, ...]:

@@ -5,14 +5,14 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-
 from ...engine.op import Value
 from ..program.fusion import Loop
 from ..program.instructions import Buffer, address
 from . import machine
 from .loops import Check, Take
-from .lowering import Call, Routine, lowered
+from .lowering import Routine, lowered
 from .memory import Body
+from .straight import StraightBody
 
 # Object code is kept for so many programs, for the next model that has the same shapes.
 MOST_CACHED = 32
@@ -22,10 +22,13 @@ _RUN = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 _REPEAT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 
 
+Routines = tuple[Routine, ...]
+
+
 class Plan(NamedTuple):
     """All that a kernel's code depends on. Its table holds the returned buffers, then the rest."""
 
-    routines: tuple[tuple[Routine, int], ...]  # Each with its first slot in the table.
+    calls: tuple[tuple[Routines, int], ...]  # Each with its first slot in the table.
     returned_sizes: tuple[int, ...]
 
 
@@ -44,7 +47,7 @@ class Kernel:
         self._repeat = _REPEAT(library.address(f"repeat{number}"))
 
     def repeat(self, count: int, rows: Sequence[Value]) -> int:
-        """Run up to `count` times, copying the returned buffers to `rows`. Returns the successes."""
+        """Run `count` times, copying the returned buffers to `rows`. Says how many runs passed."""
         return int(self._repeat(self._table, count, _addresses(rows)))
 
 
@@ -54,12 +57,11 @@ def build(runs: Sequence[Sequence[Loop]], returned: Sequence[Buffer]) -> list[Ke
         return []
     plans, tables = [], []
     for run in runs:
-        calls: list[Call] = [call for loop in run for call in lowered(loop)]
-        table, routines = list(returned), []
-        for call in calls:
-            routines.append((call.routine, len(table)))
+        table, calls = list(returned), []
+        for call in lowered(run):
+            calls.append((call.routines, len(table)))
             table += call.buffers
-        plans.append(Plan(tuple(routines), tuple(buffer.memory.nbytes for buffer in returned)))
+        plans.append(Plan(tuple(calls), tuple(buffer.memory.nbytes for buffer in returned)))
         tables.append(table)
     library = machine.Library(object_code(tuple(plans)))
     return [Kernel(library, number, table) for number, table in enumerate(tables)]
@@ -68,13 +70,13 @@ def build(runs: Sequence[Sequence[Loop]], returned: Sequence[Buffer]) -> list[Ke
 @functools.lru_cache(MOST_CACHED)
 def object_code(plans: tuple[Plan, ...]) -> bytes:
     """The compiled module. It holds no address, so any model of these shapes can load it."""
-    names: dict[Routine, str] = {}
+    names: dict[Routines, str] = {}
     functions: dict[str, Body] = {}
     for number, plan in enumerate(plans):
-        for routine, _ in plan.routines:
-            if routine not in names:
-                names[routine] = name = f"@routine{len(names)}"
-                functions[f"internal i1 {name}(ptr %table) #0"] = _routine(routine)
+        for routines, _ in plan.calls:
+            if routines not in names:
+                names[routines] = name = f"@routine{len(names)}"
+                functions[f"internal i1 {name}(ptr %table) #0"] = _body(routines)
         functions[f"zeroext i1 @run{number}(ptr %table) #0"] = _run(plan, names)
         heading = f"i64 @repeat{number}(ptr %table, i64 %count, ptr %rows) #0"
         functions[heading] = _repeat(plan, f"@run{number}")
@@ -84,19 +86,20 @@ def object_code(plans: tuple[Plan, ...]) -> bytes:
     return machine.compiled("\n".join([*declarations, *definitions, attributes]))
 
 
-def _routine(routine: Routine) -> Body:
-    code = Body()
-    routine.write(code)
+def _body(routines: Routines) -> Body:
+    code = StraightBody() if len(routines) > 1 else Body()
+    for routine in routines:
+        routine.write(code)
     code.do("ret i1 false")
     return code
 
 
-def _run(plan: Plan, names: dict[Routine, str]) -> Body:
+def _run(plan: Plan, names: dict[Routines, str]) -> Body:
     code = Body()
-    for routine, slot in plan.routines:
+    for routines, slot in plan.calls:
         table = code.value(f"getelementptr ptr, ptr %table, i64 {slot}")
-        failed = code.value(f"call i1 {names[routine]}(ptr {table})")
-        if isinstance(routine, (Check, Take)):
+        failed = code.value(f"call i1 {names[routines]}(ptr {table})")
+        if any(isinstance(routine, (Check, Take)) for routine in routines):
             code.return_if(failed)
     code.do("ret i1 false")
     return code

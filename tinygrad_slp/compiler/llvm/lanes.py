@@ -37,7 +37,7 @@ def filled(code: Function, number: float, dtype: DType, width: int) -> "Lanes":
 class Lanes:
     """The name of a vector in a function. Arithmetic on it appends instructions to the function."""
 
-    __slots__ = ("code", "name", "dtype", "width", "type")
+    __slots__ = ("code", "dtype", "name", "type", "width")
 
     def __init__(self, code: Function, name: str, dtype: DType, width: int) -> None:
         self.code, self.name, self.dtype, self.width = code, name, dtype, width

@@ -1,4 +1,4 @@
-"""The routines for maps, reductions, rows and checks. Equal routines share their machine code."""
+"""The routines for all but matrix products. Equal routines share their machine code."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..program.instructions import contiguous_strides
 from .assembly import Index
-from .lanes import BOOL, REGISTER_BYTES, DType, Lanes, filled
+from .lanes import REGISTER_BYTES, DType, Lanes, filled
 from .memory import Body, Operand, Position, merged
 from .sums import Totals, accumulated
 from .ufuncs import FOR_FEW_FLOATS, FUNCTIONS
@@ -184,11 +184,33 @@ class Take(NamedTuple):
                 code.store(out, (i, start), code.load(source, (j, start), width))
 
 
+class Flush(NamedTuple):
+    """If `due`, zero the elements that are smaller than `floor`."""
+
+    array: Operand
+    due: Operand
+    floor: Operand
+
+    def write(self, code: Body) -> None:
+        code.return_if(_scalar(code, self.due).compare("==", 0).lane(0), "i1 false")
+        (array,) = merged([self.array], range(len(self.array.shape)))
+        *outer, inner = array.shape
+        for row in code.nest(outer):
+            for start, width in code.blocks(inner, _lanes_in(1, array.dtype)):
+                values = code.load(array, (*row, start), width)
+                floor = _scalar(code, self.floor).picked([0] * width)
+                is_tiny = values.intrinsic("fabs").compare("<", floor)
+                code.store(array, (*row, start), values.unless(is_tiny, 0))
+
+
+def _scalar(code: Body, operand: Operand) -> Lanes:
+    return code.load(operand._replace(strides=(0,)), (), 1)
+
+
 class Check(NamedTuple):
     """It fails unless the condition is true."""
 
     condition: Operand
 
     def write(self, code: Body) -> None:
-        flag = code.load(self.condition._replace(strides=(0,)), (), 1).cast(BOOL)
-        code.return_if(flag.compare("==", 0).lane(0))
+        code.return_if(_scalar(code, self.condition).compare("==", 0).lane(0))

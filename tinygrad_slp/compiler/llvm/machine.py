@@ -22,12 +22,14 @@ def _this_machine() -> binding.TargetMachine:
     return target.create_target_machine(binding.get_host_cpu_name(), features, opt=2, jit=True)
 
 
+_COMPILER = _this_machine()  # Its first use takes milliseconds, so all modules share it.
+
+
 def compiled(source: str) -> bytes:
     """The object code of a module, for this CPU."""
-    with _LOCK, binding.create_context() as context, _this_machine() as machine:
-        with binding.parse_assembly(source, context) as module:
-            module.verify()  # The later stages end the process if they meet a fault.
-            return bytes(machine.emit_object(module))
+    with _LOCK, binding.create_context() as context, binding.parse_assembly(source, context) as ir:
+        ir.verify()  # The later stages end the process if they meet a fault.
+        return bytes(_COMPILER.emit_object(ir))
 
 
 class Library:

@@ -27,7 +27,7 @@ def supports(step: Instruction) -> bool:
         return last.dtype.kind == "f" and first.shape[-1] * last.size <= _MOST_MULTIPLICATIONS
     if step.kind == "take":
         return views[1].is_contiguous and views[1].dtype == np.int64
-    return step.kind == "check" and step.function is bool
+    return step.kind == "flush" or (step.kind == "check" and step.function is bool)
 
 
 def _supports_map(step: Instruction, out: View) -> bool:

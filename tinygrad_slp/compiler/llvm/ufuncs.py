@@ -26,12 +26,18 @@ def _within(x: Lanes, limit: float) -> Lanes:
     return _at_most(x.unless(x.like(-limit).compare(">", x), -limit), limit)
 
 
-def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
-    """By Horner's rule. The constant term comes first."""
+def _horner(x: Lanes, coefficients: list[float]) -> Lanes:
     result = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = result.times_plus(x, coefficient)
     return result
+
+
+def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
+    """The constant term comes first. Odd and even powers are summed apart, so that they overlap."""
+    square = x * x
+    odd, even = _horner(square, coefficients[1::2]), _horner(square, coefficients[2::2])
+    return even.times_plus(x, odd).times_plus(x, coefficients[0])
 
 
 def _rounder(x: Lanes) -> Lanes:

@@ -23,6 +23,8 @@ def arithmetic(step: Instruction) -> float:
     """The cost of an instruction's own work, which is much the same in every stage."""
     if step.kind == "dot" and step.out:
         return _MULTIPLICATION * step.out.size * step.inputs[0].shape[-1]
+    if step.kind == "flush":
+        return 0
     if step.kind in ("take", "call") and step.out:  # It may pick a few rows out of many.
         return _ELEMENT * step.out.size
     return _ELEMENT * max(view.size for view in step.views)
@@ -64,7 +66,7 @@ class Costs:
         self.compiling = _LOADING_LLVM + (_RECORDING + _COMPILING) * count + 2 * work
 
     def replays_to_earn_machine_code(self) -> int:
-        """After so many NumPy replays, the run is no slower than allowed even if it ends at once."""
+        """After so many NumPy replays, a run is quick enough even if it ends right then."""
         return math.ceil(self.compiling / ((1 + _SHARE) * self.plain - self.numpy))
 
     def machine_code_pays_within(self, calls: int) -> bool:

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
+import numpy as np
+
 from ...engine.op import Shape
 from .instructions import Buffer, Instruction, View, contiguous_strides
 
 # How far back an instruction may move to join a loop, and how long a loop's body may grow.
 _REACH = 12
 _LONGEST = 48
+_COSTLY = (np.exp, np.expm1, np.tanh, np.log, np.log1p)
 
 
 def _is_flat(view: View) -> bool:
@@ -28,6 +31,14 @@ def _in_shape(step: Instruction, shape: Shape) -> Instruction:
     assert step.out
     inputs = tuple(reshaped(view.broadcast_to(step.out.shape)) for view in step.inputs)
     return step._replace(inputs=inputs, out=reshaped(step.out))
+
+
+def _wastes_lanes(steps: list[Instruction], shape: Shape) -> bool:
+    """Whether a costly function would run on short rows, and so on half-empty registers."""
+    if not shape or shape[-1] % 8 == 0 or shape[-1] > 32:
+        return False
+    is_costly = any(step.function in _COSTLY for step in steps)
+    return is_costly and not all(_is_flat(view) for step in steps for view in step.views)
 
 
 class Loop:
@@ -63,7 +74,7 @@ class Loop:
         steps = [_in_shape(step, shape) for step in (*self.steps, *other.steps)]
         written = {step.out.buffer: step.out for step in steps if step.out}
         in_step = all(written.get(x.buffer, x) == x for step in steps for x in step.views)
-        if in_step and len(steps) <= _LONGEST:
+        if in_step and len(steps) <= _LONGEST and not _wastes_lanes(steps, shape):
             self.steps = steps
         return self.steps is steps
 

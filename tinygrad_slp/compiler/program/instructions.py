@@ -86,10 +86,11 @@ class Instruction(NamedTuple):
     call    out = function(*inputs): anything else that NumPy does
     draw    out = function(): random numbers from `generator`
     update  function(*inputs) changes inputs[0], which is also `out`
+    flush   if inputs[1], zero the elements of inputs[0], which is also `out`, under inputs[2]
     check   the replay fails unless function(*inputs) is true
     """
 
-    kind: Literal["map", "reduce", "dot", "take", "call", "draw", "update", "check"]
+    kind: Literal["map", "reduce", "dot", "take", "call", "draw", "update", "flush", "check"]
     function: Any
     inputs: tuple[View, ...]
     out: View | None
@@ -116,6 +117,12 @@ class Instruction(NamedTuple):
 
     def __str__(self) -> str:
         return f"{list(self.views)[-1].shape}: {self.name}"
+
+
+def flushing(array: View, due: View, floor: float) -> Instruction:
+    """The instruction for `tracing.flush_tiny`, which on most steps has nothing to do."""
+    limit = whole(np.array(floor, array.dtype), "constant")
+    return Instruction("flush", None, (array, due, limit), array)
 
 
 def copying(source: View, out: View) -> Instruction:

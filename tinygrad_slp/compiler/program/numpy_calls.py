@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.op import Value
+from ...tracing import flush_tiny
 from .instructions import Instruction
 
 # np.dot has the least overhead, but first fills its output with zeros.
@@ -44,6 +45,8 @@ def numpy_call(step: Instruction, arrays: list[Value]) -> Callable[[], object]:
         return bind(np.matmul if out.size > _LARGEST_DOT else np.ndarray.dot, *inputs, out)
     if step.kind == "take":
         return bind(_store, out, np.ndarray.take, *inputs, 0)
+    if step.kind == "flush":
+        return bind(flush_tiny, [out], float(inputs[2]), inputs[1])
     if step.kind == "update":
         return bind(function, *inputs)
     return bind(_store, out, function, *inputs)

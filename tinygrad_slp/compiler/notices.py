@@ -1,0 +1,36 @@
+"""Telling the user why a compiled function runs plainly."""
+
+import warnings
+from collections.abc import Callable
+
+from ..checks.warning import users_frame
+from .program.instructions import Refusal
+
+_MOST_WARNINGS = 16
+
+
+class CompileWarning(UserWarning):
+    """A compiled function runs plainly: its results are right, but it is no faster."""
+
+
+class Notices:
+    """The warnings of one compiled function, each of which is given once."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.given: list[str] = []
+        code = getattr(function, "__code__", None)
+        self._first_line = code and (code.co_filename, code.co_firstlineno)
+
+    def text(self, refusal: Refusal) -> str:
+        """A sentence with the reason and the line."""
+        place = refusal.place or self._first_line
+        where = f" ({place[0]}, line {place[1]})" if place else ""
+        return f"{self.name} runs plainly{where}: {refusal.reason}."
+
+    def warn(self, refusal: Refusal) -> None:
+        """Give a `CompileWarning` at the user's own line."""
+        text = self.text(refusal)
+        if text not in self.given and len(self.given) < _MOST_WARNINGS:
+            warnings.warn(text, CompileWarning, users_frame()[1])
+            self.given.append(text)
