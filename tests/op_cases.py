@@ -253,6 +253,13 @@ CASES = {
     "leaky_relu": elementwise(F.leaky_relu, negative_slope=[0.01, 0.3, 2.0]),
     "elu": elementwise(F.elu, alpha=[1.0, 0.3]),
     **{f.__name__: elementwise(f) for f in (np.arctan, np.sinh, np.cosh)},
+    "atan2": elementwise(tg.atan2, real, real),
+    "logaddexp": elementwise(tg.logaddexp, real, real),
+    "median": elementwise(tg.median),
+    "cumprod": along(tg.cumprod),
+    "bce of a sigmoid": loss(
+        lambda z, y, **options: F.binary_cross_entropy(z.sigmoid(), y, **options), real, probability
+    ),
     "tan": elementwise(np.tan, probability),
     "silu": elementwise(F.silu),
     "gelu": elementwise(F.gelu, approximate=["none", "tanh"]),

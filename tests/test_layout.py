@@ -14,7 +14,7 @@ import tinygrad_slp as tg
 PACKAGE = Path(tg.__file__).parent
 # From the bottom up. The engine's files stand between the concerns that they call.
 FLOORS = [
-    ["tracing", "compat", "engine.op", "engine.grad_mode"],
+    ["tracing", "quiet", "compat", "checks.custom_ops", "engine.op", "engine.grad_mode"],
     ["ops"],
     ["checks", "walks", "arrays", "engine.graph", "engine.backward"],
     ["methods"],

@@ -4,11 +4,12 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from numpy import dtype, finfo
+from numpy import dtype
 
 from . import autograd, backends, cuda, nn, optim, utils
 from .arrays.dtypes import boolean as bool
 from .arrays.dtypes import (
+    finfo,
     float16,
     float32,
     float64,
@@ -20,7 +21,9 @@ from .arrays.dtypes import (
     set_default_dtype,
     uint8,
 )
-from .arrays.intake import Size
+from .arrays.printing import set_printoptions
+from .arrays.sampling import Generator
+from .arrays.sizes import Size
 from .checkpoint import load, save
 from .checks.warning import TrainingWarning
 from .compat.unsupported import check_device as set_default_device
@@ -36,9 +39,39 @@ from .engine.grad_mode import (
 from .engine.op import Op
 from .engine.tensor import Tensor
 from .functions.creation import *
+from .functions.joining import *
 from .functions.operations import *
+from .functions.random import *
+from .methods.group import is_tensor
 from .nn import Linear
 from .optim import SGD
+
+__all__ = [
+    "BoolTensor", "ByteTensor", "CompileWarning", "DoubleTensor", "FloatTensor", "Generator",
+    "IntTensor", "Linear", "LongTensor", "Op", "SGD", "Size", "Tensor", "TrainingWarning", "abs",
+    "accelerator", "add", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin",
+    "argsort", "as_tensor", "atan", "atan2", "autograd", "backends", "bernoulli", "bincount", "bmm",
+    "bool", "cat", "ceil", "chunk", "clamp", "clip", "clone", "compile", "concat", "concatenate",
+    "cos", "cosh", "count_nonzero", "cuda", "cumprod", "cumsum", "detach", "device", "diag", "div",
+    "divide", "dot", "double", "dtype", "e", "empty", "empty_like", "enable_grad", "eq", "equal",
+    "exp", "explain", "expm1", "eye", "finfo", "flatten", "flip", "float", "float16", "float32",
+    "float64", "floor", "from_numpy", "full", "full_like", "gather", "ge", "get_default_dtype",
+    "get_rng_state", "gt", "half", "hstack", "index_select", "inf", "inference_mode",
+    "initial_seed", "int", "int16", "int32", "int64", "int8", "is_floating_point",
+    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp",
+    "linspace", "load", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logsumexp", "long", "lt", "manual_seed", "matmul", "max",
+    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial",
+    "multiply", "mv", "nan", "nan_to_num", "ne", "neg", "nn", "no_grad", "nonzero", "norm",
+    "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "prod",
+    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "ravel",
+    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "round", "rsqrt", "save",
+    "scatter", "set_default_device", "set_default_dtype", "set_grad_enabled", "set_printoptions",
+    "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square",
+    "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tan", "tanh", "tensor", "testing",
+    "topk", "transpose", "true_divide", "uint8", "unbind", "unique", "unsqueeze", "utils", "var",
+    "viz", "vstack", "where", "zeros", "zeros_like",
+]  # fmt: skip
 
 __version__ = "0.1.0"
 
@@ -63,3 +96,6 @@ else:
         if name in _ON_DEMAND:
             return getattr(_importlib.import_module(f".{_ON_DEMAND[name]}", __name__), name)
         _unknown_name(__name__, name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

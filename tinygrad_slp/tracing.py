@@ -60,7 +60,6 @@ class _Active(threading.local):
 
 active = _Active()  # `active.recorder` is None unless this thread is tracing.
 
-_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _UNSIGNED = np.dtype("u8")
 _flattened = operator.methodcaller("ravel")
 
@@ -145,17 +144,6 @@ def all_finite(arrays: Iterable[Array]) -> bool:
 
 
 # ---- Steps whose fastest form differs between NumPy and a compiled loop
-
-
-def select(values: Array, mask: Array) -> Array:
-    """`np.where(mask, values, 0)`, several times faster."""
-    if type(values) is not np.ndarray:
-        values = as_array(values)
-        if active.recorder and active.recorder.fuses:
-            return np.where(mask, values, values.dtype.type(0))
-    # Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
-    bits: Array = values.view(_INTEGER_OF_SIZE[values.itemsize]) * mask
-    return bits.view(values.dtype)
 
 
 def flush_tiny(arrays: Iterable[Array], floor: float, due: Condition) -> None:

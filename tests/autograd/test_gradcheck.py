@@ -111,8 +111,8 @@ def test_a_cut_graph_and_a_rule_that_ignores_g_are_caught():
     blames(tg.Op("sin", np.sin, lambda g, out, x: np.cos(x)), np.array(0.3))
 
 
-def test_the_nan_gradient_of_a_masked_square_root_is_caught():
-    blames(lambda x: tg.where(x > 0, x.sqrt(), 0.0), np.array([-1.0, 4.0]), "autograd gives nan")
+def test_a_nan_gradient_is_caught():
+    blames(lambda x: x.square().sqrt().square(), np.array([0.0, 4.0]), "autograd gives nan")
 
 
 @pytest.mark.parametrize("columns", [3, 4])

@@ -73,7 +73,6 @@ def optimizer(model):
         (lambda x: x * tg.tensor([1, math.nan, 1]).named("age"), "already in.*'age'.*Fill or drop"),
         (lambda x: F.mse_loss(x, np.array([1, np.nan, 1])), "NaN was already in an input"),
         (lambda x: x.abs().sqrt(), "loss is finite.*derivative of the op sqrt.*epsilon"),
-        (lambda x: tg.where(x > 0, x.sqrt(), 0), "derivative of the op sqrt.*Mask the input"),
         (lambda x: x.repeat(30_000).abs().sqrt(), "derivative of the op sqrt"),
     ],
 )
@@ -268,16 +267,14 @@ def test_other_softmaxes_are_fine():
 # ---- Saturated BCE
 
 
-@each(("logit", "label"), [(200.0, 0.0), (-200.0, 1.0)])
-def test_a_saturated_prediction_warns_only_if_it_is_wrong(logit, label):
-    z = leaf(logit, 0.0)
-    with warns_once("exactly 0 or 1.*BCEWithLogitsLoss"):
-        for _ in range(3):
-            nn.BCELoss()(z.sigmoid(), tg.tensor([label, 1.0])).backward()  # warns
-    assert z.grad[0] == 0
+def test_a_probability_that_was_rounded_by_hand_warns_only_if_it_is_wrong():
+    def loss(label):
+        return nn.BCELoss()(1 / (1 + (-leaf(50.0, 0.0)).exp()), tg.tensor([label, 1.0]))
+
     with quiet():
-        nn.BCELoss()(z.sigmoid(), tg.tensor([1 - label, 1.0])).backward()
-        nn.BCEWithLogitsLoss()(z, tg.tensor([label, 1.0])).backward()
+        loss(1.0).backward()
+    with pytest.warns(tg.TrainingWarning, match="exactly 0 or 1.*BCEWithLogitsLoss"):
+        loss(0.0)
 
 
 # ---- (N, 1) meets (N,)

@@ -1,6 +1,7 @@
 """Memory comes back at once, without the cycle collector."""
 
 import gc
+import itertools
 import tracemalloc
 import weakref
 
@@ -80,12 +81,15 @@ def test_training_leaves_nothing_behind(in_use, loss_of):
         unreachable = gc.collect()  # Also empties the interpreter's free lists.
         return in_use(), unreachable
 
-    train(100)
-    before, _ = settled()
-    train(500)
-    after, unreachable = settled()
-    assert unreachable == 0
-    assert after - before < 500 * 32  # Less than one small object a step.
+    train(30)
+    readings = [settled()]
+    for _ in range(3):
+        train(60)
+        readings.append(settled())
+    assert [unreachable for _, unreachable in readings[1:]] == [0, 0, 0]
+    # A leak grows in every stretch; one of the interpreter's own tables may double in any one.
+    growth = min(after - before for (before, _), (after, _) in itertools.pairwise(readings))
+    assert growth < 60 * 32  # Less than one small object a step.
 
 
 @pytest.mark.parametrize("activation", [tg.tanh, Exp.apply])

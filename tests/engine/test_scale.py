@@ -9,7 +9,6 @@ import pytest
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn
-from tinygrad_slp.engine import graph
 from tinygrad_slp.nn import functional as F
 
 
@@ -59,12 +58,16 @@ def test_backward_keeps_no_gradient_that_it_has_used():
 
 
 def test_grad_does_not_search_the_history_behind_its_input():
-    x = tg.ones(2, requires_grad=True)
-    for _ in range(50):
-        x = x * 0.99
-    loss = x.sum()
-    assert graph.history([loss.grad_fn], x.grad_fn.created) == [x.grad_fn, loss.grad_fn]
-    assert tg.autograd.grad(loss, x)[0].tolist() == [1, 1]
+    class Tripwire(list):
+        def __iter__(self):
+            raise AssertionError("The search went on behind the input.")
+
+        __getitem__ = __iter__
+
+    early = tg.ones(2, requires_grad=True) * 2
+    x = early * 0.99
+    early.grad_fn.inputs = Tripwire()
+    assert tg.autograd.grad(x.sum(), x)[0].tolist() == [1, 1]
 
 
 def test_backward_on_several_threads_loses_nothing():

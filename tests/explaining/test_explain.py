@@ -12,11 +12,10 @@ from matplotlib.mathtext import MathTextParser
 import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.autograd.function import FunctionOp
-from tinygrad_slp.engine.graph import history
 from tinygrad_slp.explaining.explanation import MOST_OPERATIONS
 from tinygrad_slp.explaining.symbols import op_of
 from tinygrad_slp.nn import functional as F
-from tinygrad_slp.walks.values import values_of
+from tinygrad_slp.walks.history import history, values_of
 
 from ..op_cases import CASES
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tinygrad_slp as tg
 from tinygrad_slp import ops
-from tinygrad_slp.engine.graph import history
+from tinygrad_slp.walks.history import history
 
 from ..op_cases import CASES
 

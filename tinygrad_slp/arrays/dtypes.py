@@ -8,6 +8,8 @@ import numpy as np
 from ..tracing import plain_only
 
 DType = np.dtype[Any]
+# An operand's dtype, and its say: 2 for an array, 1 for a 0-d array, 0 for a Python number.
+Standing = tuple[DType, int]
 
 float16 = np.dtype("float16")
 float32 = np.dtype("float32")
@@ -25,6 +27,8 @@ _default: DType = float32
 
 def as_dtype(dtype: Any) -> DType:
     """Accepts `tg.float32`, NumPy's spellings, and the types `FloatTensor` and `LongTensor`."""
+    if dtype is float32 or dtype is float64 or dtype is int64:
+        return dtype  # type: ignore[no-any-return]
     try:
         found: DType = np.dtype(dtype)
     except TypeError:
@@ -35,10 +39,12 @@ def as_dtype(dtype: Any) -> DType:
 
 
 def get_default_dtype() -> DType:
+    """The dtype that Python's floats and new layers get; float32 at first."""
     return _default
 
 
 def set_default_dtype(dtype: Any) -> None:
+    """Choose the dtype that Python's floats and new layers get."""
     global _default
     plain_only("set_default_dtype() changes a setting")
     if as_dtype(dtype).kind != "f":
@@ -47,6 +53,7 @@ def set_default_dtype(dtype: Any) -> None:
 
 
 def of_number(value: float) -> DType:
+    """The dtype of a tensor that is made from this Python number."""
     return boolean if isinstance(value, bool) else int64 if isinstance(value, int) else _default
 
 
@@ -56,16 +63,37 @@ def can_hold(target: DType, source: DType) -> bool:
 
 
 def result_type(values: Iterable[Any]) -> DType:
+    """The dtype in which these arrays and Python numbers are combined."""
+    return promoted(
+        (of_number(x), 0) if isinstance(x, (int, float)) else (x.dtype, 2 if x.ndim else 1)
+        for x in values
+    )
+
+
+def promoted(standings: Iterable[Standing]) -> DType:
     """Floats beat integers, which beat bools. Among equals, arrays beat 0-d arrays beat numbers."""
     best, result = (-1, 0), _default
-    for value in values:
-        if isinstance(value, (int, float)):
-            dtype, weight = of_number(value), 0
-        else:
-            dtype, weight = value.dtype, 2 if value.ndim else 1
-        standing = (_RANK[dtype.kind], weight)
+    for dtype, say in standings:
+        standing = (_RANK[dtype.kind], say)
         if standing > best:
             best, result = standing, dtype
         elif standing == best:
             result = np.promote_types(result, dtype)
     return result
+
+
+class finfo:
+    """The limits of a float dtype, as Python numbers: `eps`, `tiny`, `min`, `max` and others."""
+
+    def __init__(self, type: Any = None) -> None:
+        dtype = _default if type is None else as_dtype(type)
+        if dtype.kind != "f":
+            raise TypeError(f"finfo describes a float dtype such as tg.float32, not {dtype}.")
+        limits = np.finfo(dtype)
+        self.dtype, self.bits = dtype, int(limits.bits)
+        self.eps, self.resolution = float(limits.eps), 10.0**-limits.precision
+        self.min, self.max = float(limits.min), float(limits.max)
+        self.tiny = self.smallest_normal = float(limits.tiny)
+
+    def __repr__(self) -> str:
+        return f"finfo({', '.join(f'{name}={value}' for name, value in vars(self).items())})"

@@ -1,53 +1,78 @@
 """Turning the data that users hold into arrays of numbers."""
 
 import itertools
-import math
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..checks import mistakes
 from ..engine.grad_mode import no_grad
-from ..engine.op import Value
-from ..tracing import new_array
+from ..engine.op import Array
+from ..quiet import quietly
+from ..tracing import all_true, as_array, new_array
 from . import dtypes
+from .dtypes import DType
+from .sizes import Size
+
+Data = ArrayLike  # A tensor, a number, nested lists, a NumPy array or a pandas object.
 
 _MOST_DIMS = 64
 _PYTHON = {float, int, bool}
-
-
-class Size(tuple[int, ...]):
-    """A shape. `Tensor(x.shape)` has that shape, whereas `Tensor((2, 3))` holds 2 and 3."""
-
-    __slots__ = ()
-
-    def numel(self) -> int:
-        return math.prod(self)
 
 
 class TrackedError(RuntimeError):
     """NumPy asked for the values of a tracked tensor, which would cut the graph."""
 
 
-def to_array(data: Any, dtype: dtypes.DType | None = None, copy: bool = True) -> Value:
-    """An array from an array, a number, nested lists or a pandas object.
+def to_array(
+    data: Any, dtype: DType | None = None, copy: bool = True, beside: DType | None = None
+) -> Array:
+    """An array from any `Data`. Without `copy`, it may be on the data's own memory.
 
-    Python floats become the default dtype; NumPy data keeps its precision.
+    NumPy data keeps its precision. Python's floats get the dtype `beside`, or the default one.
     """
     if isinstance(data, np.ndarray) and data.__class__ is np.ndarray and data.dtype.kind in "biuf":
         array, inferred = data, data.dtype
     else:
-        array, inferred = _parse(data)
+        is_float = beside is not None and beside.kind == "f"
+        array, inferred = _parse(
+            data, beside if beside and is_float else dtypes.get_default_dtype()
+        )
     wanted = dtype or dtypes.as_dtype(inferred)
-    if copy or array.dtype != wanted:
-        return new_array(array.astype(wanted, order="C"))
-    return new_array(array[...])  # A view, so that the caller's array can be reshaped freely.
+    if array.dtype == wanted:
+        # A view, so that the caller's array can be reshaped freely.
+        return new_array(array.astype(wanted, order="C") if copy else array[...])
+    check_fits(array, wanted)
+    return new_array(quietly().run(array.astype, wanted, order="C"))
 
 
-def _parse(data: Any) -> tuple[Value, dtypes.DType]:
+def check_fits(values: Array | float, dtype: DType) -> None:
+    """Refuse numbers that an integer dtype would wrap round, as uint8 does 300 to 44."""
+    if dtype.kind not in "iu" or np.can_cast(as_array(values).dtype, dtype):
+        return
+    limits, exact = np.iinfo(dtype), as_array(values).astype(np.float64)
+    if not all_true((exact > limits.min - 1.0) & (exact < limits.max + 1.0)):
+        raise OverflowError(
+            f"{dtype} holds whole numbers from {limits.min} to {limits.max}, but the data goes "
+            f"from {exact.min():g} to {exact.max():g}. Use a wider dtype, or clamp the data."
+        )
+
+
+def _is_masked(cell: Any) -> bool:
+    return hasattr(cell, "mask") and isinstance(cell, np.ma.MaskedArray) and bool(cell.mask.any())
+
+
+def _parse(data: Any, python_floats: DType) -> tuple[Array, DType]:
+    """The numbers as NumPy reads them, and the dtype that they should get."""
+    if isinstance(data, float) and not isinstance(data, np.generic):
+        return as_array(data), python_floats
     depth = _depth(data)
-    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray) and data.mask.any():
+    cells = _cells(data, depth)
+    kinds = set(map(type, cells))
+    if not kinds <= _PYTHON and any(map(_is_masked, cells)):
         raise ValueError("The array has masked elements. Fill them first, with .filled(value).")
     try:
         array = _as_array(data)
@@ -58,21 +83,26 @@ def _parse(data: Any) -> tuple[Value, dtypes.DType]:
         ) from None
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array)
-    cells = [data]
-    for _ in range(depth):
-        cells = list(itertools.chain.from_iterable(cells))
-    kinds = set(map(type, cells))
     if any(hasattr(kind, "apply_op") for kind in kinds) and array.size == len(cells):
         array = array.reshape(array.shape[:depth])  # A tensor of one element counts as a number.
     if array.dtype.kind != "f":
         return array, array.dtype
     # NumPy reads Python's floats as float64, so only the other cells can ask for that.
-    asked = {dtypes.get_default_dtype()} if float in kinds or not cells else set()
+    asked = {python_floats} if not cells or float in kinds else set()
     if not kinds <= _PYTHON:
         held = {getattr(cell, "dtype", array.dtype) for cell in cells if type(cell) not in _PYTHON}
         asked |= {x if isinstance(x, np.dtype) else array.dtype for x in held}
     floats = [dtype for dtype in asked if dtype.kind == "f"]
     return array, np.result_type(*floats) if floats else array.dtype
+
+
+def _cells(data: Any, depth: int) -> list[Any]:
+    """What is inside all the lists. Ragged lists give as much as there is."""
+    cells = [data]
+    for _ in range(depth):
+        rows = [row if isinstance(row, (list, tuple, range)) else [row] for row in cells]
+        cells = list(itertools.chain.from_iterable(rows))
+    return cells
 
 
 def _depth(data: Any) -> int:
@@ -84,16 +114,16 @@ def _depth(data: Any) -> int:
     raise ValueError(f"The data is nested more than {_MOST_DIMS} lists deep. Flatten it.")
 
 
-def _as_array(data: Any) -> Value:
+def _as_array(data: Any) -> Array:
     try:
-        return np.asarray(data)
+        return as_array(data) if isinstance(data, (int, np.generic)) else np.asarray(data)
     except TrackedError:
         mistakes.graph_was_cut()
         with no_grad():
             return np.asarray(data)
 
 
-def _numbers_in(array: Value) -> Value:
+def _numbers_in(array: Array) -> Array:
     """A table whose columns differ in type arrives as objects; they may still all be numbers."""
     cells = array.reshape(-1).tolist()
     if array.dtype.kind in "US":  # NumPy has made text of every cell: show one that was text.
@@ -109,8 +139,14 @@ def _numbers_in(array: Value) -> Value:
     return found.astype(np.float64) if found.dtype.kind == "O" else found
 
 
-def floats_from(arguments: list[Any], dtype: dtypes.DType | None = None) -> Value:
+def floats_from(arguments: Sequence[Any], dtype: DType | None = None) -> Array:
     """The array for `Tensor(data)` or `Tensor(rows, columns)`."""
+    if (
+        len(arguments) == 1
+        and type(arguments[0]) is np.ndarray
+        and arguments[0].dtype.kind in "iub"
+    ):
+        return to_array(arguments[0], dtype or dtypes.get_default_dtype())
     if len(arguments) == 1 and isinstance(arguments[0], Size):
         return new_array(np.zeros(arguments[0], dtype or dtypes.get_default_dtype()))
     are_sizes = all(isinstance(size, (int, np.integer)) for size in arguments)

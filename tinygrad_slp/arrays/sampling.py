@@ -6,13 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..compat.unsupported import check_device, pytorch_methods
-from ..engine.op import Shape, Value
+from ..compat.unsupported import check_device
+from ..engine.op import Array, Shape
 from ..tracing import as_array, draw_random, plain_only
 from . import dtypes
 
 
-@pytorch_methods
 class Generator:
     """A stream of random numbers, on NumPy's PCG64."""
 
@@ -22,6 +21,7 @@ class Generator:
         self.manual_seed(int.from_bytes(os.urandom(7)))
 
     def manual_seed(self, seed: int) -> Self:
+        """Start the stream anew from a seed."""
         plain_only("it seeds a generator")
         self._seed = int(seed)
         # In place, so that compiled steps which hold this generator follow.
@@ -29,9 +29,10 @@ class Generator:
         return self
 
     def initial_seed(self) -> int:
+        """The seed that this generator was last given."""
         return self._seed
 
-    def get_state(self) -> Value:
+    def get_state(self) -> Array:
         """The state, as bytes in an array."""
         plain_only("it reads a generator's state")
         state = self._numpy.bit_generator.state
@@ -39,6 +40,7 @@ class Generator:
         return np.array([list(word.to_bytes(16)) for word in words], np.uint8).reshape(-1)
 
     def set_state(self, new_state: Any) -> Self:
+        """Go back to a state from `get_state`."""
         plain_only("it sets a generator's state")
         data = np.asarray(new_state)
         if data.shape != (64,) or data.dtype != np.uint8:
@@ -59,11 +61,12 @@ def default_generator() -> Generator:
     return Generator()
 
 
-def sample(generator: Generator | None, method: str, *args: Any) -> Value:
+def sample(generator: Generator | None, method: str, *args: Any) -> Array:
+    """Call a method of the NumPy generator behind this one, or behind the default one."""
     return draw_random((generator or default_generator())._numpy, method, *args)
 
 
-def _floats(method: str, shape: Shape, dtype: dtypes.DType, generator: Generator | None) -> Value:
+def _floats(method: str, shape: Shape, dtype: dtypes.DType, generator: Generator | None) -> Array:
     if dtype.kind != "f":
         raise TypeError(f"Random floats do not fit in {dtype}. Use a float dtype, or randint.")
     if dtype == dtypes.float16:

@@ -11,11 +11,10 @@ from ..arrays import dtypes
 from ..arrays.sampling import default_generator
 from ..compat.unsupported import pytorch_keywords
 from ..engine.grad_mode import enable_grad
-from ..engine.graph import history
 from ..engine.op import Value
 from ..engine.tensor import Tensor
-from ..functions.operations import cat
-from ..walks.values import values_of
+from ..functions.joining import cat
+from ..walks.history import history, values_of
 from .differences import AGREEMENT, Slopes
 from .functional import pull_back
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..checks.overwrites import tick
-from ..compat.unsupported import unknown_name
+from ..checks.overwrites import now, safe_to_keep
+from ..checks.saved import verified
 from ..engine.grad_mode import mode, no_grad, set_grad_enabled
-from ..engine.graph import Node, check_saved
+from ..engine.graph import Node
 from ..engine.op import Op, Value
 from ..engine.tensor import Tensor
-from ..functions.operations import cat
+from ..functions.joining import cat
 from ..tracing import plain_only
 
 
@@ -27,18 +27,21 @@ class Context:
         self._saved_at = 0
         self._saved_outputs: dict[int, int] = {}
         self._forms: list[tuple[tuple[int, ...], Any]] = []
-        self.node: Any = None  # Weak, as the node holds this context.
+        self._node: Any = None  # Weak, as the node holds this context.
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `backward`, which finds them in `saved_tensors`."""
         self._saved = [x if x is None else Tensor.of(x) for x in tensors]
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given. Raises if it has been overwritten since."""
         found = list(self._saved)
-        for saved in found:
+        for position, saved in enumerate(found):
             if saved is not None and self._saved_at:
-                check_saved(saved.array, self._saved_at, self._name)
-        node = self.node and self.node()
+                array = verified(saved.array, self._saved_at, self._name)
+                found[position] = Tensor.holding(array, saved.node, saved.is_tracked)
+        node = self._node and self._node()
         if self._saved_outputs and mode.enabled and node and node.saved:
             outputs = self._unpack(
                 Tensor.holding(node.saved[0], node, True)
@@ -49,14 +52,17 @@ class Context:
 
     def _seal(self, outputs: tuple[Tensor, ...], node: Node) -> None:
         """Keep the saved tensors as they are now, whatever their `.data` is later set to."""
-        self._saved_at, self.node = tick(), weakref.ref(node)
+        moment = now()
+        self._saved_at, self._node = moment, weakref.ref(node)
         self._forms = [(output.shape, output.dtype) for output in outputs]
         floats = {id(x): i for i, x in enumerate(outputs) if x.is_floating_point()}
         for position, saved in enumerate(self._saved):
             if saved is not None:
                 if id(saved) in floats and not saved.requires_grad:
                     self._saved_outputs[position] = floats[id(saved)]
-                self._saved[position] = Tensor.holding(saved.array, saved.node, saved.is_tracked)
+                self._saved[position] = Tensor.holding(
+                    safe_to_keep(saved.array, moment.log), saved.node, saved.is_tracked
+                )
 
     def _unpack(self, packed: Tensor) -> list[Tensor]:
         """A node has one value, so several outputs travel as one vector."""
@@ -66,9 +72,6 @@ class Context:
         return [
             x.reshape(shape).to(dtype, copy=True) for x, (shape, dtype) in zip(parts, self._forms)
         ]
-
-    def __getattr__(self, name: str) -> Any:
-        unknown_name("ctx", name)
 
 
 class _Backward:
@@ -104,11 +107,18 @@ def _rule(slot: int, position: int, g: Value, out: Value, *saved: Value) -> Valu
 class FunctionOp(Op):
     """The record for one call. Its rules run only on numbers, so `explain` shows just its name."""
 
-    def __init__(self, function: Any, positions: list[int]) -> None:
+    def __init__(self, function: Any, inputs: tuple[Any, ...], positions: list[int]) -> None:
         super().__init__(function.__name__, lambda *inputs: None)
+        self.function, self.positions = function, positions
+        self.other_inputs = [None if isinstance(x, Tensor) else x for x in inputs]
         self.rules = tuple(functools.partial(_rule, *pair) for pair in enumerate(positions))
         # The first slot stands for all that was saved: it is empty once that has been let go.
         self.reads = ((0,),) * len(positions)
+
+    def apply_again(self, *tensors: Tensor) -> Any:
+        """Call the function once more, with these in place of its tensor inputs."""
+        given = dict(zip(self.positions, tensors))
+        return self.function.apply(*[given.get(i, x) for i, x in enumerate(self.other_inputs)])
 
 
 class Function:
@@ -123,6 +133,7 @@ class Function:
 
     @classmethod
     def apply(cls, *inputs: Any) -> Any:
+        """Run `forward`, and record it so that `backward` gives its gradient."""
         plain_only("an autograd.Function may run any code; write it as a tg.Op")
         context = Context(cls.__name__, inputs)
         with no_grad():
@@ -138,7 +149,7 @@ class Function:
             nodes = [inputs[i].graph_node() for i in positions]
             values = [node if node.op else inputs[i].array for i, node in zip(positions, nodes)]
             saved = [packed.array.copy(), *values, _Backward(cls, context)]
-            node = Node(packed.array, FunctionOp(cls, positions), nodes, tracked, saved, {})
+            node = Node(packed.array, FunctionOp(cls, inputs, positions), nodes, tracked, saved, {})
             context._seal(outputs, node)
             parts = context._unpack(Tensor.holding(packed.array.copy(), node, True))
             results = [x if x.is_floating_point() else own for x, own in zip(parts, results)]

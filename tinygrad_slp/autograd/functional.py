@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..compat.unsupported import pytorch_keywords, unknown_names_of
+from ..compat.unsupported import unknown_names_of
 from ..engine.grad_mode import enable_grad
 from ..engine.tensor import Tensor
 from ..functions.creation import ones_like, zeros, zeros_like
-from ..functions.operations import stack
+from ..functions.joining import stack
 from .gradients import grad
+
+__all__ = ["hessian", "jacobian", "jvp", "vjp"]
 
 __getattr__ = unknown_names_of(__name__)
 
@@ -49,7 +51,6 @@ def _vectors(v: Any, like: Tensors) -> Tensors:
     return vectors
 
 
-@pytorch_keywords
 @enable_grad()
 def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False) -> Any:
     """The function's value, and `v` times its Jacobian."""
@@ -59,7 +60,6 @@ def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
     return _shaped_like(returned, ys, create_graph), _shaped_like(inputs, products)
 
 
-@pytorch_keywords
 @enable_grad()
 def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False) -> Any:
     """The function's value, and its Jacobian times `v`."""
@@ -71,7 +71,6 @@ def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
     return _shaped_like(returned, ys, create_graph), _shaped_like(returned, products)
 
 
-@pytorch_keywords
 @enable_grad()
 def jacobian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
@@ -91,7 +90,6 @@ def jacobian(
     return _shaped_like(returned, blocks)
 
 
-@pytorch_keywords
 def hessian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:

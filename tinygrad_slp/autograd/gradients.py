@@ -1,41 +1,73 @@
-"""`grad`: the backward walk with its results returned, not stored."""
+"""The backward pass from several outputs, with its results returned or stored."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..checks.trail import NoTrail
-from ..compat.unsupported import pytorch_keywords
-from ..engine.backward import owned, run_walk, seed_for
+from ..arrays.intake import Data
+from ..checks import mistakes
+from ..engine.backward import Gradients, accumulate_grads, gradients
 from ..engine.grad_mode import enable_grad
-from ..engine.graph import Gradients
-from ..engine.op import quietly
 from ..engine.tensor import Tensor, apply
 from ..ops.selection import tie
+from ..quiet import quietly
+
+Tensors = Tensor | Iterable[Tensor]
 
 
-def as_tuple(values: Any) -> tuple[Any, ...]:
+def _as_tuple(values: Any) -> tuple[Any, ...]:
     return (values,) if isinstance(values, (Tensor, np.ndarray)) else tuple(values)
 
 
-@pytorch_keywords
+def _seeds(outputs: Sequence[Tensor], given: Sequence[Any], create_graph: bool) -> Gradients:
+    seeds: Gradients = {}
+    for output, gradient in zip(outputs, given):
+        if not isinstance(output, Tensor):
+            raise TypeError(f"An output is a tensor, not a {type(output).__name__}. Drop item().")
+        seed, node = output.seed_gradient(gradient, create_graph), output.graph_node()
+        seeds[node] = seeds[node] + seed if node in seeds else seed
+    return seeds
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Data | Sequence[Data | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """`Tensor.backward` from several tensors at once: their gradients add up."""
+    outputs = _as_tuple(tensors)
+    given = (None,) * len(outputs) if grad_tensors is None else _as_tuple(grad_tensors)
+    if not outputs or len(given) != len(outputs):
+        raise ValueError("backward needs some tensors, and one of grad_tensors for each.")
+    seeds = _seeds(outputs, given, create_graph)
+    targets = () if inputs is None else Tensor.target_nodes(_as_tuple(inputs))
+    are_finite = [mistakes.before_backward(output) for output in outputs]
+    grads = quietly().run(gradients, seeds, targets, retain_graph, create_graph, all(are_finite))
+    mistakes.after_backward(outputs[-1], grads)
+    quietly().run(accumulate_grads, grads)
+
+
 def grad(
-    outputs: Any,
-    inputs: Any,
-    grad_outputs: Any = None,
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Data | Sequence[Data | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
     *,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[Tensor, ...]:
     """The gradient of `outputs` for each of `inputs`. No `.grad` changes.
 
     With `create_graph=True` the results are tracked, so they can be differentiated in turn.
     """
-    outputs, inputs = as_tuple(outputs), as_tuple(inputs)
-    given = (None,) * len(outputs) if grad_outputs is None else as_tuple(grad_outputs)
+    outputs, inputs = _as_tuple(outputs), _as_tuple(inputs)
+    given = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
     if len(given) != len(outputs) or not inputs or not only_inputs:
         raise ValueError("grad needs some inputs, only_inputs=True and a grad_output per output.")
     for position, wanted in enumerate(inputs):
@@ -43,16 +75,11 @@ def grad(
             raise RuntimeError(
                 f"Input {position} is not tracked. Set requires_grad=True on it before use."
             )
-    seeds: Gradients = {}
-    for output, gradient in zip(outputs, given):
-        seed, node = seed_for(output, gradient, create_graph), output.graph_node()
-        seeds[node] = seeds[node] + seed if node in seeds else seed
+    seeds = _seeds(outputs, given, create_graph)
     targets = [wanted.graph_node() for wanted in inputs]
-    grads = quietly().run(
-        run_walk, seeds, retain_graph, create_graph, NoTrail(), Tensor.holding, set(targets)
-    )
+    grads = quietly().run(gradients, seeds, targets, retain_graph, create_graph)
 
-    results: list[Tensor | None] = []
+    results: list[Any] = []  # With `allow_unused`, None too.
     for position, (wanted, node) in enumerate(zip(inputs, targets)):
         if node not in grads and not materialize_grads:
             if not allow_unused:
@@ -67,5 +94,5 @@ def grad(
             with enable_grad():
                 results.append(apply(tie, result, wanted))
         else:
-            results.append(owned(result, Tensor.holding))
+            results.append(wanted.copy_of(result))
     return tuple(results)

@@ -1,21 +1,26 @@
 """Every check for a program that runs but does not learn. None of them changes a result."""
 
-import math
+from __future__ import annotations
+
 import threading
 import weakref
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ..engine.graph import Gradients, Node, history
+from ..engine.graph import Node
 from ..engine.op import Value
 from ..ops import activations, elementwise, indexing, reductions, selection, shapes
-from ..tracing import active, all_finite, all_true, plain_only
-from ..walks.values import values_of
+from ..tracing import active, all_true
+from ..walks.history import history
+from ..walks.variants import array_of
+from .nan import check_loss_is_finite
 from .overwrites import owner
-from .trail import NoTrail, Trail
 from .warning import warn
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
 
 T = TypeVar("T")
 
@@ -50,11 +55,12 @@ def check_logits(node: Node | None, class_axis: int) -> None:
 
 
 def check_saturation(p: Value, target: Value) -> None:
+    """For a probability that `sigmoid` did not make, whose logit is therefore unknown."""
     if not all_true((p * (1 - p) != 0) | (abs(p - target) <= 0.5)):
         warn(
-            "saturated BCE",
-            "A prediction is exactly 0 or 1 and wrong, so its sigmoid passes no gradient and it "
-            "cannot improve. Remove the last sigmoid and use BCEWithLogitsLoss.",
+            "rounded probability",
+            "A prediction has been rounded to exactly 0 or 1 and is wrong, so it may get no "
+            "gradient. Make it with sigmoid(), or pass the logits to BCEWithLogitsLoss.",
         )
 
 
@@ -71,87 +77,17 @@ class _Latest(threading.local):
 latest = _Latest()
 
 
-def before_backward(root: Node, loss: Value) -> Trail:
-    """Check the loss while the graph's values are there. Returns the trail for the walk to fill."""
+def before_backward(loss: Tensor) -> bool:
+    """Check the loss while the graph's values are there. Returns whether it is finite."""
     if latest.differences:
-        _check_differences(root)
-    is_number = type(loss) is np.ndarray and not loss.ndim
-    if not (math.isfinite(loss) if is_number else all_finite([loss])):
-        plain_only("its loss is NaN or infinite", True)
-        warn("NaN or infinity", lambda: _trace_loss(root, loss))
-        return NoTrail()
-    return NoTrail() if active.recorder else Trail()
+        _check_differences(loss.graph_node())
+    return check_loss_is_finite(loss)
 
 
-def after_backward(root: Node, grads: Gradients, trail: Trail, are_tensors: bool) -> None:
-    if type(trail) is Trail:
-        latest.backward = (root.created, list(grads))
-    elif not active.recorder:
-        return  # The loss has been reported already.
-    if not all_finite(map(_array, grads.values()) if are_tensors else grads.values()):
-        plain_only("a gradient is NaN or infinite", True)
-        leaves = {node: grad for node, grad in grads.items() if not node.op and _flaw(grad)}
-        if leaves:
-            warn("NaN or infinity", lambda: _trace_gradient(leaves, trail))
-
-
-def _array(value: Value) -> Value:
-    return getattr(value, "array", value)
-
-
-def _flaw(value: Value) -> str | None:
-    if value is None or np.isfinite(_array(value)).all():
-        return None
-    return "NaN" if np.isnan(_array(value)).any() else "infinity"
-
-
-def _describe(node: Node) -> str:
-    kind = f"the op {node.op.name}" if node.op else "an input"
-    return f"{kind} ({f'{node.name!r}, ' if node.name else ''}shape {node.shape})"
-
-
-def _trace_loss(root: Node, loss: Value) -> str:
-    values = values_of(history([root])) | {root: loss}
-    node, story = root, f"The loss holds {_flaw(loss)}."
-    while True:
-        flaws = {_flaw(values.get(x)): x for x in node.inputs if isinstance(x, Node)}
-        source = flaws.get("NaN") or flaws.get("infinity")
-        if source is None:
-            break
-        if _flaw(values[node]) != _flaw(values[source]):
-            story += f" It came out of {_describe(node)}, which was given {_flaw(values[source])}."
-        node = source
-    if node.op is None:
-        return (
-            f"{story} The {_flaw(values[node])} was already in {_describe(node)}. Fill or drop "
-            "such values in the data; if it is a parameter, lower the learning rate."
-        )
-    return (
-        f"{story} The {_flaw(values[node])} was made by {_describe(node)}. Keep its input in "
-        "range, with clamp() or a small epsilon; if values have exploded, scale the data or lower "
-        "the learning rate."
-    )
-
-
-def _trace_gradient(leaves: dict[Node, Value], trail: Trail) -> str:
-    trail.thin()
-    spoiled_by = trail.spoiled_by or {}
-    leaf = node = next(iter(leaves))
-    while node in spoiled_by:
-        node = spoiled_by[node]
-    story = (
-        f"The loss is finite, but the gradient of {_describe(leaf)} holds {_flaw(leaves[leaf])}."
-    )
-    if node is leaf:
-        return f"{story} It overflowed as it was added up, or was passed in. Scale the loss down."
-    story += f" It was made by the derivative of {_describe(node)}"
-    for source in node.inputs:
-        if isinstance(source, Node) and source.tensor_ref and _flaw(source.tensor_ref()):
-            story += f", from the {_flaw(source.tensor_ref())} in {_describe(source)}"
-    return (
-        f"{story}. Masking an op's result does not help, as 0 * inf is NaN. Mask the input: "
-        "where(x > 0, x, 1).sqrt(), or add a small epsilon to it."
-    )
+def after_backward(loss: Tensor, grads: dict[Node, Value]) -> None:
+    """Remember what this pass reached, for the checks of optimizers and modules."""
+    if not active.recorder:
+        latest.backward = (loss.graph_node().created, list(grads))
 
 
 _REDUCTIONS = (reductions.total, reductions.mean, reductions.length)
@@ -171,7 +107,7 @@ def note_difference(difference: T, a: Any, b: Any) -> T:
 
 def _asks_for_pairs(column: Any, row: Any) -> bool:
     """Whether the column was made from a vector on purpose, as in x[:, None] - x."""
-    values, others = _array(column), _array(row)
+    values, others = array_of(column), array_of(row)
     if not isinstance(values, np.ndarray) or not isinstance(others, np.ndarray):
         return False
     node = getattr(column, "grad_fn", None)

@@ -1,11 +1,21 @@
-"""When each piece of memory was last written, so that backward never reads a changed value."""
+"""What has happened to memory since a graph saved it, so that backward never reads changed values.
+
+A write through a tensor is logged, and is an error if a rule then needs the old values. A write by
+NumPy code cannot be seen, so memory that such code can reach is copied when it is saved.
+"""
+
+from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.op import Value
+if TYPE_CHECKING:
+    from ..engine.op import Array, Value
 
 # One clock orders all nodes and all writes.
 tick = itertools.count(1).__next__
@@ -13,17 +23,13 @@ tick = itertools.count(1).__next__
 BY_OPTIMIZER = "an optimizer's step()"
 IN_PLACE = "an in-place operation"
 
-# Keyed by the id of the owning array. An entry may outlive its array: whatever takes over the id
-# is younger than the entry, so it is never mistaken for overwritten.
-last_write: dict[int, tuple[int, str]] = {}
-# The last write of all. While it stays the same, there is no need to look anything up.
-latest = (0, IN_PLACE)
 # Changes when an existing tensor gets other memory or is tracked or untracked, and when a module is
 # given a `forward` of its own. Until it does, a compiled step need not look for those.
 latest_edit = 0
 
 
 def note_edit() -> None:
+    """Tell compiled steps that a tensor or a module has changed in more than its values."""
     global latest_edit
     latest_edit = tick()
 
@@ -36,19 +42,132 @@ def owner(array: Value) -> Value:
     return array
 
 
-def note_write(array: Value, cause: str = IN_PLACE) -> None:
-    global latest
-    last_write[id(owner(array))] = latest = (tick(), cause)
+class _Entry(weakref.ref[Any]):
+    """What is known of one owner's memory. It is dropped when the owner is."""
+
+    key: int
+    written_at = 0
+    cause = IN_PLACE
+    shared_at = 0
+    original: Array | None = None  # What this is a saved copy of.
+    snapshot: Array | None = None  # The values just before NumPy code could first reach them.
 
 
-def note_writes(arrays: Iterable[Value], cause: str) -> None:
-    global latest
-    latest = write = (tick(), cause)
-    for array in arrays:
-        last_write[id(array if array.base is None else owner(array))] = write
+class WriteLog:
+    """The changes to memory. It exists only while some graph or `Moment` could ask about them."""
+
+    def __init__(self) -> None:
+        self.changed_at = 0
+        self.entries: dict[int, _Entry] = {}
+
+    def entry_for(self, memory: Array) -> _Entry:
+        """The entry of an owning array, made on first use."""
+        entry = self.entries.get(id(memory))
+        if entry is None:
+            entry = self.entries[id(memory)] = _Entry(memory, _forget_entry)
+            entry.key = id(memory)
+        return entry
 
 
-def written_since(array: Value, time: int) -> str | None:
-    """What last wrote to the array's memory, if that was after `time`."""
-    write = last_write.get(id(owner(array)))
-    return write[1] if write is not None and write[0] > time else None
+_current_log: Callable[[], WriteLog | None] = lambda: None  # noqa: E731
+_starting = threading.RLock()
+# The owners whose memory NumPy code can reach, by id.
+shared_owners: dict[int, _Entry] = {}
+
+
+def _forget_entry(entry: _Entry) -> None:
+    if log := _current_log():
+        _remove(log.entries, entry)
+
+
+def _forget_shared(entry: _Entry) -> None:
+    _remove(shared_owners, entry)
+
+
+def _remove(entries: dict[int, _Entry], entry: _Entry) -> None:
+    entries.pop(entry.key, None)
+    if not entries:
+        entries.clear()  # A dict keeps its room until it is cleared.
+
+
+def write_log() -> WriteLog:
+    """The log. Writes are noted for as long as someone holds it."""
+    global _current_log
+    log = _current_log()
+    if log is None:
+        with _starting:
+            log = _current_log() or WriteLog()
+            _current_log = weakref.ref(log)
+    return log
+
+
+class Moment(int):
+    """A time that `written_since` can be asked about, for as long as it is held."""
+
+    log: WriteLog
+
+
+def now() -> Moment:
+    """The present `Moment`."""
+    moment = Moment(tick())
+    moment.log = write_log()
+    return moment
+
+
+def note_write(array: Array, cause: str = IN_PLACE) -> None:
+    """Log a write to the array's memory."""
+    if _current_log():
+        note_writes([array], cause)
+
+
+def note_writes(arrays: Iterable[Array], cause: str) -> None:
+    """Log a write to each array's memory."""
+    if log := _current_log():
+        log.changed_at = time = tick()
+        for array in arrays:
+            entry = log.entry_for(owner(array))
+            entry.written_at, entry.cause = time, cause
+
+
+def _entry_of(array: Array) -> _Entry | None:
+    log = _current_log()
+    return log.entries.get(id(owner(array))) if log else None
+
+
+def written_since(array: Array, time: int) -> str | None:
+    """What last wrote to the array's memory through a tensor, if that was after `time`."""
+    entry = _entry_of(array)
+    if entry is not None and entry.original is not None:
+        entry = _entry_of(entry.original)
+    return entry.cause if entry is not None and entry.written_at > time else None
+
+
+def note_shared(array: Array, may_be_saved: bool = True) -> None:
+    """From now on NumPy code can reach this memory. A graph that has saved it keeps a snapshot."""
+    memory = owner(array)
+    if id(memory) in shared_owners:
+        return
+    mark = shared_owners[id(memory)] = _Entry(memory, _forget_shared)
+    mark.key = id(memory)
+    if may_be_saved and (log := _current_log()):
+        entry = log.entry_for(memory)
+        entry.snapshot = memory.copy("K")
+        log.changed_at = entry.shared_at = tick()
+
+
+def safe_to_keep(array: Array, log: WriteLog) -> Array:
+    """The array, or a copy of it if NumPy code could change it unseen."""
+    if id(owner(array)) not in shared_owners:
+        return array
+    copy = array.copy("K")
+    log.entry_for(copy).original = array  # A write through a tensor is still an error.
+    return copy
+
+
+def as_it_was(array: Array, time: int) -> Array:
+    """The array as it was at `time`, whatever NumPy code has done to it since."""
+    entry = _entry_of(array)
+    if entry is None or entry.snapshot is None or entry.shared_at < time or not array.size:
+        return array
+    offset = array.ctypes.data - owner(array).ctypes.data
+    return np.ndarray(array.shape, array.dtype, entry.snapshot.ravel("K"), offset, array.strides)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.op import Value
 from ..engine.tensor import Tensor
-from ..functions.operations import cat
+from ..functions.joining import cat
 from .capture.results import is_spent
 from .program.instructions import Buffer, View
 from .recordings import Recordings

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine.op import Value, quietly
+from ..engine.op import Value
+from ..quiet import quietly
 from .program import passes
 from .program.fusion import Loop, Stage, fuse
 from .program.instructions import Buffer, Instruction, View

@@ -1,113 +1,94 @@
-"""Around the walk: the gradient that it starts from, and what becomes of its results."""
+"""The backward pass: reverse-mode automatic differentiation."""
 
-import functools
 import threading
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Collection
 
-import numpy as np
-from numpy import ndarray
+from ..checks.custom_ops import wrong_gradient_shape
+from ..checks.nan import all_finite_gradients, warn_of_nan_gradients
+from ..ops.elementwise import cast
+from ..ops.reductions import total
+from ..walks import hooks
+from ..walks.absent import MaskedWalk
+from ..walks.higher_order import on_tensors
+from ..walks.partial import leading_to
+from .grad_mode import enable_grad, mode
+from .graph import Node, toposort
+from .op import Op, Shape, Value
 
-from ..checks import mistakes
-from ..checks.overwrites import note_write
-from ..checks.trail import Trail
-from ..tracing import as_array, new_array
-from .grad_mode import enable_grad
-from .graph import Gradients, Node, walk
-from .op import Value, constant
+Gradients = dict[Node, Value]  # ∂L/∂value, for some of the graph's values.
 
-Wrap = Callable[..., Any]  # Makes a tensor from an array.
-
-_DEPOSITING = threading.RLock()
-
-
-def backpropagate(
-    loss: Any, seed: Value, retain_graph: bool | None, create_graph: bool, wrap: Wrap
-) -> None:
-    root = loss.graph_node()
-    trail = mistakes.before_backward(root, loss.array)
-    grads = run_walk({root: seed}, retain_graph, create_graph, trail, wrap)
-    mistakes.after_backward(root, grads, trail, create_graph)
-    # Only now, when nothing can go wrong any more, does any `.grad` change.
-    with _DEPOSITING:
-        _deposit(grads, seed, create_graph, wrap)
+_accumulating = threading.RLock()  # Two threads may train the same parameters.
 
 
-def _deposit(grads: Gradients, seed: Value, create_graph: bool, wrap: Wrap) -> None:
-    # A rule's result needs no copy, unless it is a view or was handed to several inputs.
-    shared = len({id(seed), *map(id, grads.values())}) <= len(grads)
-    for node, grad in grads.items():
-        tensor = node.tensor_ref and node.tensor_ref()
-        if tensor is None or not tensor.is_tracked:
-            continue
-        if tensor.stored_grad is None:
-            is_own = grad.__class__ is ndarray and grad.base is None and not shared
-            tensor.stored_grad = (
-                wrap(grad) if is_own and grad.flags.c_contiguous else owned(grad, wrap)
-            )
-        elif create_graph:
-            with enable_grad():
-                tensor.stored_grad = tensor.stored_grad + grad
-        else:
-            mistakes.check_accumulation(tensor.stored_grad)
-            total = tensor.stored_grad.array
-            total += grad
-            note_write(total)
+def backpropagate(order: list[Node], seeds: Gradients) -> Gradients:
+    """The chain rule: turn each node's gradient into its inputs' gradients, down to the leaves."""
+    grads = dict(seeds)
+    for node in order:  # All that used this node came earlier, so its gradient is complete.
+        assert node.op
+        grad = grads[node] if node.tensor_ref else grads.pop(node)  # Keep only what is wanted.
+        values = node.saved_values()
+        for position in node.tracked:
+            source = node.inputs[position]
+            share = node.op.rules[position](grad, *values, **node.options)
+            if share.shape != source.shape or share.dtype != source.dtype:
+                share = fit_to(source, share, node.op)
+            # A value that was used twice affects the loss in two ways, and they add up.
+            grads[source] = grads[source] + share if source in grads else share
+    return grads
 
 
-def owned(grad: Value, wrap: Wrap) -> Any:
-    """A gradient as a tensor with memory of its own."""
-    if isinstance(grad, (ndarray, np.generic)):
-        return wrap(new_array(as_array(grad).copy()))
-    with enable_grad():
-        return grad.clone()
+def unbroadcast(grad: Value, shape: Shape) -> Value:
+    """Broadcasting uses one element many times, so that element gets the sum of their gradients."""
+    if added := tuple(range(grad.ndim - len(shape))):
+        grad = total(grad, axis=added, keepdims=False)
+    if grad.shape != shape and grad.ndim == len(shape):
+        stretched = tuple(i for i, size in enumerate(shape) if size == 1 and grad.shape[i] != 1)
+        grad = total(grad, axis=stretched, keepdims=True)
+    return grad
 
 
-def seed_for(output: Any, gradient: Any, create_graph: bool) -> Value:
-    """The gradient that a walk from `output` starts with."""
-    if not (output.is_tracked or output.requires_grad):
-        raise RuntimeError(
-            "This tensor is not tracked, so it has no gradient. Make its inputs with "
-            "requires_grad=True, and compute it without no_grad, detach(), item() or NumPy."
-        )
-    array = output.array
-    if gradient is None:
-        if array.size != 1:
-            raise RuntimeError(
-                f"backward() needs a scalar, not shape {array.shape}. Reduce it with .mean() or "
-                ".sum(), or pass a gradient of that shape."
-            )
-        return new_array(constant(1, array.dtype, array.shape)[()])
-    given = output.of(gradient)
-    if given.shape != array.shape:
-        raise RuntimeError(
-            f"The gradient has shape {given.shape}, but its tensor has {array.shape}. Reshape it."
-        )
-    return given.to(array.dtype, copy=True) if create_graph else given.array.astype(array.dtype)
+def fit_to(source: Node, share: Value, op: Op) -> Value:
+    """Give a rule's result the shape and dtype of the input that it belongs to."""
+    grad = unbroadcast(share, source.shape)
+    if grad.shape != source.shape:
+        raise wrong_gradient_shape(op, share.shape, source.shape)
+    return grad if grad.dtype == source.dtype else cast(grad, dtype=source.dtype)
 
 
-def run_walk(
+def gradients(
     seeds: Gradients,
+    targets: Collection[Node],
     retain_graph: bool | None,
     create_graph: bool,
-    trail: Trail,
-    wrap: Wrap,
-    targets: Collection[Node] = (),
+    warn: bool = False,
 ) -> Gradients:
-    if not create_graph:
-        return walk(seeds, bool(retain_graph), trail, targets)
-    lift = functools.partial(_as_tensors, wrap)
-    with enable_grad():
-        return walk(seeds, retain_graph is not False, trail, targets, lift)
+    """From the outputs' gradients, those of the `targets`, or of all leaves if there are none."""
+    if create_graph and not mode.enabled:
+        return enable_grad()(gradients)(seeds, targets, retain_graph, create_graph, warn)
+    nodes = order = leading_to(targets, seeds) if targets else toposort(seeds)
+    if create_graph:  # Run the same rules on tensors, so that the gradient has a graph too.
+        order = on_tensors(order, seeds)
+    if hooks.hooked_nodes:
+        order = hooks.with_hooks(order, seeds)
+    grads = backpropagate(order, seeds)
+    if not all_finite_gradients(grads):  # Perhaps only 0 · inf, where a mask left something out.
+        masked_walk = MaskedWalk(order, seeds)
+        grads = backpropagate(masked_walk.order, seeds)
+        if warn:
+            warn_of_nan_gradients(grads, masked_walk.nan_sources)
+    if not (create_graph if retain_graph is None else retain_graph):
+        for node in nodes:
+            node.release()
+    return grads
 
 
-def _as_tensors(wrap: Wrap, node: Node, grad: Value, saved: list[Value]) -> tuple[Any, list[Any]]:
-    """On tensors, the same rules build a graph of the gradient: that is all `create_graph` is."""
-    tracked = [-1, *node.tracked]
-    values = [
-        wrap(value, source, position in tracked) if isinstance(value, ndarray) else value
-        for position, (source, value) in enumerate(zip((node, *node.inputs), saved), -1)
-    ]
-    # Spare arrays have no history, so the rule must compute them again.
-    values += [spare for spare in saved[len(values) :] if callable(spare)]
-    return wrap(as_array(grad)) if isinstance(grad, (ndarray, np.generic)) else grad, values
+def accumulate_grads(grads: Gradients) -> None:
+    """Add each gradient to its tensor's `.grad`. This is why a loop must call `zero_grad()`."""
+    given_out: set[int] = set()
+    with _accumulating:
+        for node, grad in grads.items():
+            tensor = node.tensor_ref() if node.tensor_ref else None
+            if tensor is not None and tensor.is_tracked:
+                # The rule of a + b hands one array to both inputs, but each needs its own.
+                tensor.add_to_grad(grad, is_shared=id(grad) in given_out)
+                given_out.add(id(grad))

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..autograd.function import FunctionOp
+from ..engine.backward import unbroadcast
 from ..engine.graph import Node
 from ..engine.op import Op, Value
 from ..ops.products import matmul
-from ..ops.reductions import sum_to, total
+from ..ops.reductions import total
 from ..ops.selection import where
 from .symbols import (
     Call,
@@ -134,7 +135,7 @@ class Derivation:
         shape, values = node.inputs[position].shape, map(self._value, (node, *node.inputs))
         try:
             with np.errstate(all="ignore"):
-                share = as_symbol(sum_to(as_symbol(rule(g, *values, **node.options)), shape))
+                share = as_symbol(unbroadcast(as_symbol(rule(g, *values, **node.options)), shape))
         except Exception:  # A user's rule may do anything. If it is wrong, the numbers will say so.
             return None
         return share if share.shape == shape else None
@@ -150,7 +151,7 @@ def _named_step(node: Node, position: int, g: Symbol) -> Symbol:
     source = node.inputs[position]
 
     def backward(g: Value) -> Value:
-        return sum_to(op.rules[position](g, *node.saved or (), **node.options), source.shape)
+        return unbroadcast(op.rules[position](g, *node.saved or (), **node.options), source.shape)
 
     which = f"[{position}]" if len(node.inputs) > 1 else ""
     return Call(Op(f"{op.name}.backward{which}", backward), [g], {}, source)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.graph import Node, history, leading_to
+from ..engine.graph import Node
 from ..engine.op import Value
 from ..engine.tensor import Tensor
-from ..walks.values import values_of
+from ..walks.history import history, values_of
+from ..walks.partial import on_paths
 from .derivation import Derivation
 from .names import names_of
 from .notation import SMALL, Notation, numbers
@@ -118,7 +119,7 @@ def explain(loss: Tensor, target: Tensor) -> Explanation:
             f"explain needs a scalar loss, not shape {loss.shape}. Reduce it with .mean() or "
             ".sum(), or pick one element. The loss comes first: explain(loss, w)."
         )
-    nodes, on_path = history([root]), leading_to([leaf], [root])
+    nodes, on_path = history([root]), on_paths([leaf], [root])
     if root not in on_path:
         raise ValueError(
             "The loss does not depend on the target. Pass the very tensor that the loss was "

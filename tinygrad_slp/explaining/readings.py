@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..checks.trail import NoTrail
-from ..engine.graph import Gradients, Node, check_saved, walk
-from ..engine.op import quietly
+from ..checks.saved import verified
+from ..engine.backward import Gradients, gradients
+from ..engine.graph import Node
 from ..engine.tensor import Tensor
+from ..quiet import quietly
 
 
 def tracked_node(tensor: Any, role: str) -> Node:
@@ -36,11 +37,11 @@ def gradients_of(root: Node, wanted: Collection[Node], path: Collection[Node]) -
             )
         try:
             for slot in set().union(*slots):
-                check_saved((node.saved or ())[slot], node.created, "")
+                verified((node.saved or ())[slot], node.created, "")
         except RuntimeError:
             return (
                 "A value was overwritten after the forward pass. For the numbers, call this "
                 "before step() or any other write in place, or run the forward pass again."
             )
     seed = np.ones(root.shape, root.dtype)
-    return quietly().run(walk, {root: seed}, True, NoTrail(), wanted)
+    return quietly().run(gradients, {root: seed}, wanted, True, False)

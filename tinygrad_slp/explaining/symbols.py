@@ -15,8 +15,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..engine.graph import Node
-from ..engine.op import Op, Shape, Value, quietly
+from ..engine.op import Op, Shape, Value
 from ..ops import elementwise, indexing, numpy_names, products, reductions, selection, shapes
+from ..quiet import quietly
 
 Scale = Fraction | float
 Values = Mapping[Any, Value]  # By the `key` of each variable and derivative.

@@ -4,20 +4,19 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from ..arrays import dtypes, sampling
-from ..arrays.intake import floats_from, to_array
-from ..compat.unsupported import check_device, pytorch_keywords
-from ..engine.op import Shape, Value
+from ..arrays import dtypes
+from ..arrays.intake import Data, check_fits, floats_from, to_array
+from ..arrays.sizes import Sizes, sizes_from
+from ..checks.overwrites import note_shared
+from ..compat.unsupported import check_device
+from ..engine.op import Array, Shape
 from ..engine.tensor import Tensor
-from ..methods.shapes import sizes_from
-from ..tracing import all_true, new_array
+from ..tracing import new_array
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
-    "LongTensor", "arange", "as_tensor", "bernoulli", "empty", "empty_like", "eye", "from_numpy",
-    "full", "full_like", "get_rng_state", "initial_seed", "linspace", "manual_seed", "multinomial",
-    "normal", "ones", "ones_like", "rand", "rand_like", "randint", "randint_like", "randn",
-    "randn_like", "randperm", "set_rng_state", "tensor", "zeros", "zeros_like",
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange",
+    "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "linspace",
+    "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -30,55 +29,57 @@ class Options(TypedDict, total=False):
     pin_memory: bool
 
 
-@pytorch_keywords
-def _made(
-    array: Value,
+def finished(
+    array: Array,
     dtype: Any = None,
     requires_grad: bool = False,
     device: Any = None,
     pin_memory: bool = False,
 ) -> Tensor:
+    """A tensor on a new array, with the options that every factory takes."""
     check_device(device)
-    array = array if dtype is None else array.astype(dtypes.as_dtype(dtype), copy=False)
+    if dtype is not None and array.dtype != dtypes.as_dtype(dtype):
+        array = to_array(array, dtypes.as_dtype(dtype))
     result = Tensor.holding(new_array(array))
     if requires_grad:
         result.requires_grad = True
     return result
 
 
-_made.__wrapped__.__qualname__ = "A tensor factory"  # type: ignore[attr-defined]
-
-
-def _dtype(options: Options, default: dtypes.DType | None = None) -> dtypes.DType:
+def dtype_in(options: Options, default: dtypes.DType | None = None) -> dtypes.DType:
+    """The dtype that the options ask for, or else the default."""
     asked = options.get("dtype")
     return (default or dtypes.get_default_dtype()) if asked is None else dtypes.as_dtype(asked)
 
 
-def _shape(sizes: Any, size: Any = None) -> Shape:
+def shape_from(sizes: Any, size: Any = None) -> Shape:
+    """The shape from `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
     shape = sizes_from(sizes if size is None else [size])
     if shape and min(shape) < 0:
         raise ValueError(f"A shape has no negative sizes, but got {shape}.")
     return shape
 
 
-def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+def tensor(data: Data, **options: Unpack[Options]) -> Tensor:
     """A copy of `data`. Integers stay integers, and Python floats get the default dtype."""
     data = data.array if isinstance(data, Tensor) else data
-    dtype = None if options.get("dtype") is None else _dtype(options)
-    return _made(to_array(data, dtype), **options)
+    dtype = None if options.get("dtype") is None else dtype_in(options)
+    return finished(to_array(data, dtype), **options)
 
 
-@pytorch_keywords
-def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+def as_tensor(data: Data, dtype: Any = None, device: Any = None) -> Tensor:
     """As `tensor`, but without a copy where the data is an array or tensor of the right dtype."""
     check_device(device)
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     if isinstance(data, Tensor):
         return data.cast(wanted or data.dtype)
-    return Tensor.holding(to_array(data, wanted, copy=False))
+    array = to_array(data, wanted, copy=False)
+    if not isinstance(data, (list, tuple, int, float)) and array.base is not None:
+        note_shared(array, may_be_saved=False)
+    return Tensor.holding(array)
 
 
-def from_numpy(array: Value) -> Tensor:
+def from_numpy(array: Array) -> Tensor:
     """A tensor on the array's own memory."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy takes an array, not a {type(array).__name__}. Use tensor().")
@@ -112,168 +113,74 @@ ByteTensor = _tensor_of("ByteTensor", dtypes.uint8)
 BoolTensor = _tensor_of("BoolTensor", dtypes.boolean)
 
 
-def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    return _made(np.zeros(_shape(sizes, size), _dtype(options)), **options)
+def zeros(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    """Zeros in a shape."""
+    return finished(np.zeros(shape_from(sizes, size), dtype_in(options)), **options)
 
 
-empty = zeros
+def empty(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    """Zeros in a shape: no memory is ever left unset."""
+    return zeros(*sizes, size=size, **options)
 
 
-def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    return _made(np.ones(_shape(sizes, size), _dtype(options)), **options)
+def ones(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    """Ones in a shape."""
+    return finished(np.ones(shape_from(sizes, size), dtype_in(options)), **options)
 
 
-def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
-    value = _number(fill_value)
-    dtype = _dtype(options, dtypes.of_number(value))
-    return _made(np.full(_shape([size]), value, dtype), **options)
+def full(size: Sizes, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """One value in a shape."""
+    value = as_number(fill_value)
+    dtype = dtype_in(options, dtypes.of_number(value))
+    check_fits(value, dtype)
+    return finished(np.full(shape_from([size]), value, dtype), **options)
 
 
-def _number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
+    """A Python number in place of a tensor or a NumPy scalar."""
     return value.item() if isinstance(value, (Tensor, np.generic)) else value
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
-    return _made(np.eye(n, m, dtype=_dtype(options)), **options)
+    """The identity matrix, with n rows and m columns."""
+    return finished(np.eye(n, m, dtype=dtype_in(options)), **options)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
-    bounds = [_number(x) for x in ((0, start, step) if end is None else (start, end, step))]
+    """The numbers from `start` to before `end`, `step` apart."""
+    bounds = [as_number(x) for x in ((0, start, step) if end is None else (start, end, step))]
     if not bounds[2]:
         raise ValueError("arange got a step of 0. Use a positive or a negative one.")
-    dtype = _dtype(options, dtypes.result_type(bounds))
-    return _made(np.arange(*bounds).astype(dtype, copy=False), **options)
+    dtype = dtype_in(options, dtypes.result_type(bounds))
+    return finished(to_array(np.arange(*bounds), dtype), **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
-    points = np.linspace(_number(start), _number(end), steps)
-    return _made(points.astype(_dtype(options)), **options)
+    """So many evenly spaced numbers from `start` to `end`, with both."""
+    points = np.linspace(as_number(start), as_number(end), steps)
+    return finished(to_array(points, dtype_in(options)), **options)
 
 
-Generator = sampling.Generator
+def options_like(input: Data, options: Options) -> Options:
+    """The options, with the input's dtype unless they name another."""
+    return {**options, "dtype": dtype_in(options, Tensor.of(input).dtype)}
 
 
-def rand(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
-) -> Tensor:
-    return _made(sampling.uniform(_shape(sizes, size), _dtype(options), generator), **options)
+def zeros_like(input: Data, **options: Unpack[Options]) -> Tensor:
+    """Zeros in the shape and dtype of a tensor."""
+    return zeros(Tensor.of(input).shape, **options_like(input, options))
 
 
-def randn(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
-) -> Tensor:
-    return _made(sampling.normal(_shape(sizes, size), _dtype(options), generator), **options)
+def empty_like(input: Data, **options: Unpack[Options]) -> Tensor:
+    """The same as `zeros_like`."""
+    return zeros_like(input, **options)
 
 
-def randint(
-    low: int = 0,
-    high: Any = None,
-    size: Any = None,
-    *,
-    generator: Generator | None = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    """`randint(high, size)` or `randint(low, high, size)`."""
-    if size is None:
-        high, size = None, high
-    low, high = sizes_from((0, low) if high is None else (low, high))
-    if size is None or low >= high:
-        raise ValueError("randint needs low < high and a size, as in randint(0, 10, (5,)).")
-    return _made(sampling.sample(generator, "integers", low, high, _shape([size])), **options)
+def ones_like(input: Data, **options: Unpack[Options]) -> Tensor:
+    """Ones in the shape and dtype of a tensor."""
+    return ones(Tensor.of(input).shape, **options_like(input, options))
 
 
-def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
-    return _made(sampling.sample(generator, "permutation", *_shape([n])), **options)
-
-
-def normal(
-    mean: Any = 0.0,
-    std: Any = 1.0,
-    size: Any = None,
-    *,
-    generator: Generator | None = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    mean, std = (x.array if isinstance(x, Tensor) else _number(x) for x in (mean, std))
-    if not all_true(std >= 0):
-        raise ValueError("normal got a negative std. Use 0 or more.")
-    shape = np.broadcast_shapes(np.shape(mean), np.shape(std)) if size is None else _shape([size])
-    dtype = _dtype(options, dtypes.result_type([mean, std, 0.0]))
-    noise = Tensor.holding(sampling.normal(shape, dtype, generator))
-    return _made((noise * std + mean).array, **options)
-
-
-@pytorch_keywords
-def multinomial(
-    input: Any, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
-) -> Tensor:
-    """Draw positions along the last dim, in proportion to the weights there."""
-    weights = Tensor.of(input).array.astype(np.float64)
-    usable = weights.ndim in (1, 2) and all_true((weights >= 0) & (weights < np.inf))
-    if not usable or not all_true(np.sum(weights > 0, -1) >= (1 if replacement else num_samples)):
-        raise ValueError(
-            "multinomial needs a vector or rows of finite weights, none negative, with enough "
-            "above 0 for the samples. Use softmax on logits, or replacement=True."
-        )
-    if not replacement or num_samples == 1:
-        # Each position waits an exponential time at its own rate; the first to arrive are drawn.
-        waits = Tensor.holding(sampling.sample(generator, "standard_exponential", weights.shape))
-        return (Tensor.holding(weights) / waits).topk(num_samples).indices  # type: ignore[no-any-return]
-    rows = np.cumsum(np.atleast_2d(weights), -1)
-    points = sampling.sample(generator, "random", (len(rows), num_samples)) * rows[:, -1:]
-    drawn = np.stack([np.searchsorted(row, at, "right") for row, at in zip(rows, points)])
-    return Tensor.holding(drawn.reshape(*weights.shape[:-1], num_samples))
-
-
-def bernoulli(input: Any, *, generator: Generator | None = None) -> Tensor:
-    chances = Tensor.of(input)
-    return (rand_like(chances, generator=generator) < chances).to(chances.dtype)
-
-
-def _like(input: Any, options: Options) -> Options:
-    return {**options, "dtype": _dtype(options, Tensor.of(input).dtype)}
-
-
-def zeros_like(input: Any, **options: Unpack[Options]) -> Tensor:
-    return zeros(Tensor.of(input).shape, **_like(input, options))
-
-
-empty_like = zeros_like
-
-
-def ones_like(input: Any, **options: Unpack[Options]) -> Tensor:
-    return ones(Tensor.of(input).shape, **_like(input, options))
-
-
-def full_like(input: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
-    return full(Tensor.of(input).shape, fill_value, **_like(input, options))
-
-
-def rand_like(input: Any, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
-    return rand(Tensor.of(input).shape, generator=generator, **_like(input, options))
-
-
-def randn_like(
-    input: Any, generator: Generator | None = None, **options: Unpack[Options]
-) -> Tensor:
-    return randn(Tensor.of(input).shape, generator=generator, **_like(input, options))
-
-
-def randint_like(input: Any, low: int = 0, high: Any = None, **options: Unpack[Options]) -> Tensor:
-    return randint(low, high, Tensor.of(input).shape, **_like(input, options))
-
-
-def manual_seed(seed: int) -> Generator:
-    return sampling.default_generator().manual_seed(seed)
-
-
-def initial_seed() -> int:
-    return sampling.default_generator().initial_seed()
-
-
-def get_rng_state() -> Tensor:
-    return Tensor.holding(sampling.default_generator().get_state())
-
-
-def set_rng_state(new_state: Any) -> None:
-    sampling.default_generator().set_state(new_state)
+def full_like(input: Data, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """One value in the shape and dtype of a tensor."""
+    return full(Tensor.of(input).shape, fill_value, **options_like(input, options))

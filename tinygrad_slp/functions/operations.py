@@ -1,46 +1,82 @@
-"""The `tg.name(x)` spelling of each tensor method, and the functions of several tensors."""
+"""The `tg.name(x, ...)` spelling of each method `x.name(...)`."""
 
-import builtins
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
 from ..arrays import dtypes
-from ..compat.unsupported import pytorch_keywords
-from ..engine.tensor import Tensor, apply
-from ..ops import numpy_names, selection
+from ..arrays.intake import Data
+from ..compat.keywords import TakesAxis
+from ..engine.tensor import Tensor
+from ..methods.sorting import ValuesAndIndices
 
 __all__ = [
-    "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort",
-    "bincount", "bmm", "cat", "ceil", "chunk", "clamp", "clip", "clone", "concat", "concatenate",
-    "cos", "count_nonzero", "cumsum", "detach", "div", "divide", "dot", "eq", "equal", "exp",
-    "expm1", "flatten", "floor", "gather", "ge", "gt", "hstack", "index_select",
-    "is_floating_point", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "log", "log10",
-    "log1p", "log2", "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "lt",
-    "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum", "mm", "mul", "multiply", "mv",
-    "ne", "neg", "nonzero", "norm", "numel", "outer", "permute", "pow", "prod", "ravel", "relu",
-    "remainder", "reshape", "round", "rsqrt", "scatter", "sigmoid", "sign", "sin", "softmax",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t",
-    "tanh", "topk", "transpose", "true_divide", "unbind", "unique", "unsqueeze", "var", "vstack",
-    "where",
+    "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort", "atan",
+    "atan2", "bincount", "bmm", "ceil", "chunk", "clamp", "clip", "clone", "cos", "cosh",
+    "count_nonzero", "cumprod", "cumsum", "detach", "diag", "div", "divide", "dot", "eq", "equal",
+    "exp", "expm1", "flatten", "flip", "floor", "gather", "ge", "gt", "index_select",
+    "is_floating_point", "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "log", "log10",
+    "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logsumexp", "lt", "matmul", "max", "maximum", "mean", "median", "min", "minimum", "mm", "mul",
+    "multiply", "mv", "nan_to_num", "ne", "neg", "nonzero", "norm", "numel", "outer", "permute",
+    "pow", "prod", "ravel", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape",
+    "round", "rsqrt", "scatter", "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split",
+    "sqrt", "square", "squeeze", "std", "sub", "subtract", "sum", "t", "tan", "tanh", "topk",
+    "transpose", "true_divide", "unbind", "unique", "unsqueeze", "var",
 ]  # fmt: skip
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_INPUT = inspect.Parameter("input", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation="Data")
 
-def _function(method: Callable[Concatenate[Tensor, P], R]) -> Callable[Concatenate[Any, P], R]:
+
+def _function(method: Callable[Concatenate[Tensor, P], R]) -> TakesAxis[Concatenate[Data, P], R]:
+    """The method as a function whose first argument may be any data."""
+
     @functools.wraps(method)
-    def function(input: Any, *args: P.args, **kwargs: P.kwargs) -> R:
-        return call(Tensor.of(input), *args, **kwargs)
+    def function(input: Data, *args: P.args, **kwargs: P.kwargs) -> R:
+        if "out" in kwargs:
+            raise TypeError(f"out= is left out. Write out.copy_(tg.{method.__name__}(...)).")
+        if not isinstance(input, Tensor):
+            input = _beside(input, (*args, *kwargs.values()))
+        return method(input, *args, **kwargs)
 
-    call = method if hasattr(method, "__wrapped__") else pytorch_keywords(method)
-    return cast("Callable[Concatenate[Any, P], R]", function)
+    # So that help() and pickle see this function, and not the method.
+    function.__module__, function.__qualname__ = __name__, method.__name__
+    signature = inspect.signature(method)
+    parameters = [_INPUT, *list(signature.parameters.values())[1:]]
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    return cast("TakesAxis[Concatenate[Data, P], R]", function)
 
 
-abs = _function(Tensor.__abs__)
+def _beside(data: Data, others: tuple[Any, ...]) -> Tensor:
+    """As a tensor in which Python's floats lose no digit that the other arguments could hold."""
+    tensors = [x.array for x in others if isinstance(x, Tensor)]
+    arrays = [x for x in others if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+    return Tensor.of(data, dtypes.result_type([*tensors, *arrays, 0.0]))
+
+
+class _Ranking(Protocol):
+    @overload
+    def __call__(self, input: Data, dim: Tensor | None = None) -> Tensor: ...
+    @overload
+    def __call__(self, input: Data, dim: int, keepdim: bool = ...) -> ValuesAndIndices: ...
+    @overload
+    def __call__(self, input: Data, *, axis: int, keepdims: bool = ...) -> ValuesAndIndices: ...
+
+
+class _Nonzero(Protocol):
+    @overload
+    def __call__(self, input: Data, *, as_tuple: Literal[False] = False) -> Tensor: ...
+    @overload
+    def __call__(self, input: Data, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+
+
+abs = _function(Tensor.abs)
 add = _function(Tensor.add)
 all = _function(Tensor.all)
 allclose = _function(Tensor.allclose)
@@ -50,60 +86,82 @@ any = _function(Tensor.any)
 argmax = _function(Tensor.argmax)
 argmin = _function(Tensor.argmin)
 argsort = _function(Tensor.argsort)
+atan = _function(Tensor.atan)
+atan2 = _function(Tensor.atan2)
+bincount = _function(Tensor.bincount)
+bmm = _function(Tensor.bmm)
 ceil = _function(Tensor.ceil)
 chunk = _function(Tensor.chunk)
 clamp = _function(Tensor.clamp)
-clip = clamp
+clip = _function(Tensor.clip)
 clone = _function(Tensor.clone)
 cos = _function(Tensor.cos)
+cosh = _function(Tensor.cosh)
+count_nonzero = _function(Tensor.count_nonzero)
+cumprod = _function(Tensor.cumprod)
 cumsum = _function(Tensor.cumsum)
 detach = _function(Tensor.detach)
-div = _function(Tensor.__truediv__)
+diag = _function(Tensor.diag)
+div = _function(Tensor.div)
 dot = _function(Tensor.dot)
-eq = _function(Tensor.__eq__)
+eq = _function(Tensor.eq)
 equal = _function(Tensor.equal)
 exp = _function(Tensor.exp)
 expm1 = _function(Tensor.expm1)
 flatten = _function(Tensor.flatten)
+flip = _function(Tensor.flip)
 floor = _function(Tensor.floor)
 gather = _function(Tensor.gather)
-ge = _function(Tensor.__ge__)
-gt = _function(Tensor.__gt__)
+ge = _function(Tensor.ge)
+gt = _function(Tensor.gt)
+index_select = _function(Tensor.index_select)
+is_floating_point = _function(Tensor.is_floating_point)
 isclose = _function(Tensor.isclose)
 isfinite = _function(Tensor.isfinite)
 isinf = _function(Tensor.isinf)
 isnan = _function(Tensor.isnan)
-le = _function(Tensor.__le__)
+le = _function(Tensor.le)
+lerp = _function(Tensor.lerp)
 log = _function(Tensor.log)
-log1p = _function(Tensor.log1p)
 log10 = _function(Tensor.log10)
+log1p = _function(Tensor.log1p)
+log2 = _function(Tensor.log2)
 log_softmax = _function(Tensor.log_softmax)
+logaddexp = _function(Tensor.logaddexp)
+logical_and = _function(Tensor.logical_and)
+logical_not = _function(Tensor.logical_not)
+logical_or = _function(Tensor.logical_or)
 logsumexp = _function(Tensor.logsumexp)
-lt = _function(Tensor.__lt__)
-matmul = _function(Tensor.__matmul__)
-max = _function(Tensor.max)
+lt = _function(Tensor.lt)
+matmul = _function(Tensor.matmul)
 maximum = _function(Tensor.maximum)
 mean = _function(Tensor.mean)
-min = _function(Tensor.min)
 minimum = _function(Tensor.minimum)
-mm = _function(Tensor.__matmul__)
-mul = _function(Tensor.__mul__)
-ne = _function(Tensor.__ne__)
-neg = _function(Tensor.__neg__)
+mm = _function(Tensor.mm)
+mul = _function(Tensor.mul)
+mv = _function(Tensor.mv)
+nan_to_num = _function(Tensor.nan_to_num)
+ne = _function(Tensor.ne)
+neg = _function(Tensor.neg)
 norm = _function(Tensor.norm)
 numel = _function(Tensor.numel)
 outer = _function(Tensor.outer)
 permute = _function(Tensor.permute)
-pow = _function(Tensor.__pow__)
+pow = _function(Tensor.pow)
 prod = _function(Tensor.prod)
+ravel = _function(Tensor.ravel)
+reciprocal = _function(Tensor.reciprocal)
 relu = _function(Tensor.relu)
-remainder = _function(Tensor.__mod__)
+remainder = _function(Tensor.remainder)
+repeat_interleave = _function(Tensor.repeat_interleave)
 reshape = _function(Tensor.reshape)
 round = _function(Tensor.round)
+rsqrt = _function(Tensor.rsqrt)
 scatter = _function(Tensor.scatter)
 sigmoid = _function(Tensor.sigmoid)
 sign = _function(Tensor.sign)
 sin = _function(Tensor.sin)
+sinh = _function(Tensor.sinh)
 softmax = _function(Tensor.softmax)
 sort = _function(Tensor.sort)
 split = _function(Tensor.split)
@@ -114,76 +172,16 @@ std = _function(Tensor.std)
 sub = _function(Tensor.sub)
 sum = _function(Tensor.sum)
 t = _function(Tensor.t)
+tan = _function(Tensor.tan)
 tanh = _function(Tensor.tanh)
 topk = _function(Tensor.topk)
 transpose = _function(Tensor.transpose)
 unbind = _function(Tensor.unbind)
+unique = _function(Tensor.unique)
 unsqueeze = _function(Tensor.unsqueeze)
 var = _function(Tensor.var)
-bincount = _function(Tensor.bincount)
-count_nonzero = _function(Tensor.count_nonzero)
-index_select = _function(Tensor.index_select)
-is_floating_point = _function(Tensor.is_floating_point)
-log2 = _function(Tensor.log2)
-logical_and = _function(Tensor.logical_and)
-logical_not = _function(Tensor.logical_not)
-logical_or = _function(Tensor.logical_or)
-nonzero = _function(Tensor.nonzero)
-ravel = _function(Tensor.ravel)
-rsqrt = _function(Tensor.rsqrt)
-unique = _function(Tensor.unique)
-multiply, divide, true_divide, subtract, mv, bmm = mul, div, div, sub, matmul, matmul
-
-
-def _parts(name: str, tensors: Sequence[Any]) -> list[Tensor]:
-    if not isinstance(tensors, (list, tuple)) or not tensors:
-        raise ValueError(f"{name} takes a list of one or more tensors, as in {name}([a, b]).")
-    return [Tensor.of(part) for part in tensors]
-
-
-@pytorch_keywords
-def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
-    """Join tensors along a dim that they have. `tensor([])` joins with anything."""
-    parts = _parts("cat", tensors)
-    if builtins.any(part.ndim > 1 for part in parts):
-        dtype = dtypes.result_type([part.array for part in parts])
-        parts = [part.cast(dtype) for part in parts if part.shape != (0,)]
-    return numpy_names.concatenate(parts, dim)  # type: ignore[no-any-return]
-
-
-concat = concatenate = cat
-
-
-@pytorch_keywords
-def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new dim."""
-    return numpy_names.stack(_parts("stack", tensors), dim)  # type: ignore[no-any-return]
-
-
-def hstack(tensors: Sequence[Any]) -> Tensor:
-    parts = [part if part.ndim else part.reshape(1) for part in _parts("hstack", tensors)]
-    return cat(parts, 0 if parts[0].ndim == 1 else 1)
-
-
-def vstack(tensors: Sequence[Any]) -> Tensor:
-    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _parts("vstack", tensors)])
-
-
-@pytorch_keywords
-def where(condition: Any, input: Any = None, other: Any = None) -> Any:
-    """`input` where the condition holds, else `other`. Alone, the condition's true positions."""
-    condition = Tensor.of(condition)
-    if input is None and other is None:
-        return condition.nonzero(as_tuple=True)
-    return apply(selection.where, condition.as_mask(condition), input, other)
-
-
-@pytorch_keywords
-def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
-    vectors = list(tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors)
-    positions = np.meshgrid(*(range(len(x)) for x in vectors), indexing=indexing)  # type: ignore[call-overload]
-    return tuple(Tensor.of(vector)[at] for vector, at in zip(vectors, positions))
-
-
-def is_tensor(obj: Any) -> bool:
-    return isinstance(obj, Tensor)
+max = cast(_Ranking, _function(Tensor.max))
+median = cast(_Ranking, _function(Tensor.median))
+min = cast(_Ranking, _function(Tensor.min))
+nonzero = cast(_Nonzero, _function(Tensor.nonzero))
+divide, multiply, subtract, true_divide = div, mul, sub, div

@@ -1,8 +1,4 @@
-"""The methods of `Tensor`, one file a family. Each class builds on the one before:
+"""The methods of `Tensor` that the engine does not need, a file for each family.
 
-state -> arithmetic -> shapes -> reductions -> in_place -> conversions
+Each family is a class that `Tensor` inherits from, so in all of them `self` is a `Tensor`.
 """
-
-from .conversions import Conversions as TensorMethods
-
-__all__ = ["TensorMethods"]

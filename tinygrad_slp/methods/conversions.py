@@ -1,121 +1,203 @@
-"""Leaving the library: other dtypes, Python values, text, pickles and NumPy."""
+"""Coming into the library and leaving it: data, other dtypes, Python values, text and pickles."""
 
 from __future__ import annotations
 
 import builtins
-from typing import Any, Self
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import dtypes
-from ..arrays.intake import TrackedError
-from ..checks import mistakes
-from ..checks.overwrites import note_write
-from ..compat.unsupported import check_device, device, pytorch_methods
-from ..engine.grad_mode import mode
-from ..engine.op import Value
-from ..ops import numpy_names
-from ..tracing import as_array, new_array
-from .in_place import InPlace
-from .shapes import sizes_from
+from ..arrays.dtypes import DType
+from ..arrays.intake import Data, floats_from, to_array
+from ..arrays.printing import formatted
+from ..arrays.sizes import Sizes, sizes_from
+from ..compat.unsupported import check_device, device
+from ..ops.elementwise import cast
+from ..tracing import new_array
+from .group import MethodGroup, is_tensor
+from .logits import pass_logits_on
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
 
 
-def dtype_asked_for(*arguments: Any) -> dtypes.DType | None:
-    """Sort out the arguments of `.to()`: devices, dtypes, or a tensor to match."""
+def dtype_asked_for(*arguments: Any) -> DType | None:
+    """Sort out the arguments of `.to()`: devices, dtypes, a tensor to match, and switches."""
     dtype = None
     for argument in arguments:
+        if argument is None or isinstance(argument, bool):
+            continue
         if isinstance(argument, (str, device, int)):
             check_device(argument)
-        elif argument is not None:
-            dtype = argument.dtype if isinstance(argument, InPlace) else dtypes.as_dtype(argument)
+        else:
+            dtype = argument.dtype if is_tensor(argument) else dtypes.as_dtype(argument)
     return dtype
 
 
-def _unwrapped(value: Any, found: list[Any]) -> Any:
-    """Arguments with arrays in place of tensors, which are listed in `found`."""
-    if isinstance(value, InPlace):
-        found.append(value)
-        return value.array
-    if isinstance(value, dict):
-        return {key: _unwrapped(item, found) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        items = [_unwrapped(item, found) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    return value
+class Conversions(MethodGroup):
+    """`to`, `float`, `item` and their kin."""
 
-
-def _refuse_tracked(what: str, tensors: list[Any]) -> None:
-    if mode.enabled and any(tensor.requires_grad for tensor in tensors):
-        raise TrackedError(
-            f"{what} would cut a tracked tensor from its graph. Use tensor.detach() for the "
-            "values alone. To keep the gradient, also in an Op's rule, use a tensor method or "
-            "one of the NumPy functions in docs/api.md."
-        )
-
-
-@pytorch_methods
-class Conversions(InPlace):
     __slots__ = ()
 
     device = device()
     is_cuda = False
 
+    def take_values_from(self: Tensor, data: Sequence[Data], device: Any) -> None:
+        """Finish `Tensor(data)`: keep a floating-point copy."""
+        check_device(device)
+        source = data[0] if len(data) == 1 else None
+        self.array = floats_from([source.array] if is_tensor(source) else data)
+        if isinstance(source, np.ndarray):
+            self.copied_from = (weakref.ref(source),)
+        elif is_tensor(source) and source.requires_grad and not self.is_tracked:
+            self.take_history_of(source.clone())
+
+    @classmethod
+    def of(cls: builtins.type[Tensor], data: Data, beside: DType | None = None) -> Tensor:
+        """A tensor as it is; other data as a copy, which no later change to the data can reach.
+
+        Python's floats get the dtype that they will be used `beside`, or else the default one.
+        """
+        if isinstance(data, MethodGroup):
+            return data  # type: ignore[return-value]
+        tensor = cls.holding(to_array(data, beside=beside))
+        if hasattr(data, "__array_ufunc__"):  # An array or a frame.
+            tensor.copied_from = (weakref.ref(data),)
+        return tensor
+
+    @classmethod
+    def as_operands(cls: builtins.type[Tensor], operands: Sequence[Any]) -> list[Any]:
+        """An op's operands as tensors and Python numbers, with at least one tensor."""
+        beside = None
+        for operand in operands:
+            if is_tensor(operand) and operand.array.dtype.kind == "f":
+                beside = operand.array.dtype
+        converted = []
+        for operand in operands:
+            if isinstance(operand, (np.number, np.bool_)):
+                operand = operand.item()
+            converted.append(
+                operand if isinstance(operand, (int, float)) else cls.of(operand, beside)
+            )
+        if not any(map(is_tensor, converted)):
+            converted[0] = cls.of(converted[0])
+        return converted
+
+    def cast(self: Tensor, dtype: DType) -> Tensor:
+        """This tensor in another dtype, or itself if it has that one."""
+        array = self.array
+        if array.dtype == dtype:
+            return self
+        is_safe = dtype is dtypes.float64 or (dtype is dtypes.float32 and array.dtype.kind != "f")
+        if is_safe and not (self.requires_grad or self.origin or array.dtype.kind == "b"):
+            result = self.holding(array.astype(dtype))  # Data on its way in, on every step.
+        else:
+            result = cast(self, dtype=dtype)
+        if result.node is None:
+            result.copied_from = (weakref.ref(self), *self.copied_from[-2:])
+            if self.node and self.node.name:
+                result.graph_node().name = self.node.name
+        if self.logits:
+            pass_logits_on(result, self)
+        return result
+
     def to(
-        self,
+        self: Tensor,
         *targets: Any,
         device: Any = None,
         dtype: Any = None,
         non_blocking: builtins.bool = False,
         copy: builtins.bool = False,
-    ) -> Self:
+    ) -> Tensor:
+        """This tensor in a dtype, or in that of another tensor. The only device is the CPU."""
+        switches = [x for x in targets if isinstance(x, bool)]  # non_blocking, then copy.
         result = self.cast(dtype_asked_for(*targets, device, dtype) or self.dtype)
-        return self.clone() if copy and result is self else result
+        return self.clone() if result is self and (copy or any(switches[1:])) else result
 
-    def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
-        if isinstance(dtype, builtins.type) and issubclass(dtype, InPlace):
+    def type(self: Tensor, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
+        """This tensor in another dtype; or, given none, the name of its own."""
+        if isinstance(dtype, builtins.type) and issubclass(dtype, MethodGroup):
             dtype = dtypes.get_default_dtype()
         return str(self.dtype) if dtype is None else self.cast(dtypes.as_dtype(dtype))
 
-    def type_as(self, other: Self) -> Self:
+    def type_as(self: Tensor, other: Tensor) -> Tensor:
+        """This tensor in the dtype of another."""
         return self.cast(other.dtype)
 
-    def cpu(self) -> Self:
+    def cpu(self: Tensor) -> Tensor:
+        """This tensor, which is always on the CPU."""
         return self
 
-    def cuda(self, *args: Any, **kwargs: Any) -> Self:
+    def pin_memory(self: Tensor) -> Tensor:
+        """This tensor: pinning only helps a copy to a GPU."""
+        return self
+
+    def cuda(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        """An error: there is no GPU."""
         return self.to("cuda")
 
-    def half(self) -> Self:
+    def half(self: Tensor) -> Tensor:
+        """This tensor as float16."""
         return self.cast(dtypes.float16)
 
-    def float(self) -> Self:
+    def float(self: Tensor) -> Tensor:
+        """This tensor as float32."""
         return self.cast(dtypes.float32)
 
-    def double(self) -> Self:
+    def double(self: Tensor) -> Tensor:
+        """This tensor as float64."""
         return self.cast(dtypes.float64)
 
-    def byte(self) -> Self:
+    def byte(self: Tensor) -> Tensor:
+        """This tensor as uint8."""
         return self.cast(dtypes.uint8)
 
-    def int(self) -> Self:
+    def int(self: Tensor) -> Tensor:
+        """This tensor as int32."""
         return self.cast(dtypes.int32)
 
-    def long(self) -> Self:
+    def long(self: Tensor) -> Tensor:
+        """This tensor as int64."""
         return self.cast(dtypes.int64)
 
-    def bool(self) -> Self:
+    def bool(self: Tensor) -> Tensor:
+        """This tensor as bools."""
         return self.cast(dtypes.boolean)
 
-    def new_zeros(self, *sizes: Any) -> Self:
-        return self.holding(new_array(np.zeros(sizes_from(sizes), self.dtype)))
+    def new_zeros(
+        self: Tensor,
+        *sizes: Sizes,
+        size: Sizes | None = None,
+        dtype: Any = None,
+        device: Any = None,
+        requires_grad: builtins.bool = False,
+    ) -> Tensor:
+        """Zeros of a shape, by default in this tensor's dtype."""
+        shape = sizes_from(sizes if size is None else [size])
+        result = self.holding(new_array(np.zeros(shape, dtype_asked_for(self, device, dtype))))
+        return result.requires_grad_() if requires_grad else result
 
-    def new_ones(self, *sizes: Any) -> Self:
-        return self.new_zeros(*sizes).fill_(1)
+    def new_ones(self: Tensor, *sizes: Sizes, **options: Any) -> Tensor:
+        """Ones of a shape, with the options of `new_zeros`."""
+        result = self.new_zeros(*sizes, **options)
+        result.detach().fill_(1)
+        return result
 
-    def is_floating_point(self) -> builtins.bool:
+    def new_full(self: Tensor, size: Sizes, fill_value: Data, **options: Any) -> Tensor:
+        """One value in a shape, with the options of `new_zeros`."""
+        result = self.new_zeros(size, **options)
+        result.detach().fill_(fill_value)
+        return result
+
+    def is_floating_point(self: Tensor) -> builtins.bool:
+        """Whether the elements are floats."""
         return self.dtype.kind == "f"
 
-    def item(self) -> Any:
+    def item(self: Tensor) -> Any:
+        """The one element, as a Python number."""
         if self.array.size != 1:
             raise ValueError(
                 f"A tensor of shape {self.shape} is not one value. Reduce it with mean(), any() "
@@ -123,64 +205,33 @@ class Conversions(InPlace):
             )
         return self.array.item()
 
-    def tolist(self) -> Any:
+    def tolist(self: Tensor) -> Any:
+        """The elements as nested lists of Python numbers."""
         return self.array.tolist()
 
-    def __bool__(self) -> builtins.bool:
+    def __bool__(self: Tensor) -> builtins.bool:
         return builtins.bool(self.item())
 
-    def __float__(self) -> builtins.float:
+    def __float__(self: Tensor) -> builtins.float:
         return builtins.float(self.item())
 
-    def __int__(self) -> builtins.int:
+    def __int__(self: Tensor) -> builtins.int:
         return builtins.int(self.item())
 
-    def __index__(self) -> builtins.int:
+    def __index__(self: Tensor) -> builtins.int:
         if self.dtype.kind == "f" or self.array.size != 1:
             raise TypeError("Only a tensor of one integer is an index. Use .long() or tolist().")
         return builtins.int(self.item())
 
-    def __contains__(self, value: Any) -> builtins.bool:
+    def __contains__(self: Tensor, value: Any) -> builtins.bool:
         return builtins.bool((self == value).any())
 
-    def equal(self, other: Any) -> builtins.bool:
-        other = self.of(other)
-        return self.shape == other.shape and builtins.bool((self == other).all())
-
-    def isclose(
-        self,
-        other: Any,
-        rtol: builtins.float = 1e-5,
-        atol: builtins.float = 1e-8,
-        equal_nan: builtins.bool = False,
-    ) -> Self:
-        close = np.isclose(self.array, self.of(other).array, rtol, atol, equal_nan)
-        return self.holding(as_array(close))
-
-    def allclose(
-        self,
-        other: Any,
-        rtol: builtins.float = 1e-5,
-        atol: builtins.float = 1e-8,
-        equal_nan: builtins.bool = False,
-    ) -> builtins.bool:
-        return builtins.bool(self.isclose(other, rtol, atol, equal_nan).all())
-
-    def __format__(self, spec: str) -> str:
+    def __format__(self: Tensor, spec: str) -> str:
         return format(self.item(), spec) if spec or not self.ndim else repr(self)
 
-    def __repr__(self) -> str:
-        values = self.array
-        sizes = np.abs(values[np.isfinite(values) & (values != 0)].astype(float))
-        text = np.array2string(
-            values,
-            precision=4,
-            suppress_small=builtins.bool(sizes.min(initial=1) >= 1e-4),
-            separator=", ",
-            prefix="tensor(",
-            floatmode="maxprec" if not (sizes % 1).any() else "fixed",
-        )
-        if not values.size and self.ndim > 1:
+    def __repr__(self: Tensor) -> str:
+        text = formatted(self.array, prefix="tensor(")
+        if not self.array.size and self.ndim > 1:
             text += f", size={self.shape}"
         if self.dtype not in (dtypes.get_default_dtype(), dtypes.int64, dtypes.boolean):
             text += f", dtype={self.dtype}"
@@ -188,55 +239,17 @@ class Conversions(InPlace):
             text += ", requires_grad=True" if self.is_leaf else f", grad_fn={self.grad_fn}"
         return f"tensor({text})"
 
-    def __getstate__(self) -> tuple[Any, ...]:
+    def __getstate__(self: Tensor) -> tuple[Any, ...]:
         """Copies and pickles are leaves: the graph stays behind."""
-        grad = None if self.stored_grad is None else self.grad.detach()  # type: ignore[union-attr]
+        grad = None if self.stored_grad is None else self.grad
         own = {key: value for key, value in vars(self).items() if not hasattr(type(self), key)}
-        return self.array, self.requires_grad, grad, self.node and self.node.name, own
+        name = self.node and self.node.name
+        return self.array, self.requires_grad, grad if grad is None else grad.detach(), name, own
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
+    def __setstate__(self: Tensor, state: tuple[Any, ...]) -> None:
         array, self.is_tracked, self.stored_grad, name, own = state
         self.array = array.view(dtypes.as_dtype(array.dtype.name))
-        self.node = self.view_of = self.used_by = None
+        self.node = self.view_of = None
         vars(self).update(own)
         if name:
             self.graph_node().name = name
-
-    def numpy(self, *, force: builtins.bool = False) -> Value:
-        """An array on the same memory."""
-        if not force:
-            _refuse_tracked("numpy()", [self])
-        return self.array[...]
-
-    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Value:
-        _refuse_tracked("Converting to a NumPy array", [self])
-        return np.array(self.array[...], dtype, copy=copy)
-
-    to_numpy = __array__  # What matplotlib looks for.
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        is_plain_call = method == "__call__" and not kwargs
-        if is_plain_call and ufunc in numpy_names.UFUNCS:
-            result = self.apply_op(numpy_names.UFUNCS[ufunc], *inputs)
-            return mistakes.note_difference(result, *inputs) if ufunc is np.subtract else result
-        result = self._in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, kwargs)
-        return self.holding(as_array(result)) if is_plain_call and ufunc.nout == 1 else result
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        tensors: list[Any] = []
-        _unwrapped((args, kwargs), tensors)
-        tracked = mode.enabled and any(tensor.requires_grad for tensor in tensors)
-        if tracked and function in numpy_names.FUNCTIONS:
-            return numpy_names.FUNCTIONS[function](*args, **kwargs)
-        return self._in_numpy(function, function.__name__, args, kwargs)
-
-    def _in_numpy(self, function: Any, name: str, args: Any, kwargs: Any) -> Any:
-        tensors: list[Any] = []
-        arrays, options = _unwrapped((args, kwargs), tensors)
-        _refuse_tracked(f"np.{name}", tensors)
-        result = function(*arrays, **options)
-        written: list[Any] = []
-        _unwrapped([kwargs.get("out"), args[0] if result is None else None], written)
-        for tensor in written:
-            note_write(tensor.array)
-        return result

@@ -2,228 +2,267 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from ..arrays import dtypes, sampling
-from ..checks.overwrites import note_edit, note_write, owner
-from ..compat.unsupported import pytorch_methods
-from ..engine.grad_mode import enable_grad, mode
-from ..engine.op import Op, Value, quietly
+from ..arrays.intake import Data, check_fits
+from ..arrays.sampling import Generator
+from ..checks.overwrites import note_edit, note_write
+from ..compat.keywords import method_takes_axis
+from ..engine.grad_mode import mode
+from ..engine.graph import Node
+from ..engine.op import Op, Value
 from ..ops import elementwise, indexing
-from ..tracing import all_true, plain_only
-from .reductions import Reductions
+from ..ops.fast import Key
+from ..quiet import quietly
+from ..tracing import all_true
+from .group import MethodGroup, is_tensor
+from .indexing import key_along, resolved
+from .views import base_of, positions_in
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
+
+T = TypeVar("T", bound="Tensor")
 
 
-def _positions(view: Value, base: Value) -> Value:
-    """For each element of a view, the flat position in `base` of the element at its address."""
-    plain_only("it mixes views with tracked in-place writes")
+class InPlace(MethodGroup):
+    """`x[key] = value`, `+=`, and the methods whose names end in an underscore."""
 
-    def addresses(array: Value) -> Value:
-        steps = zip(np.indices(array.shape, sparse=True), array.strides)
-        return np.asarray(array.ctypes.data + sum(index * stride for index, stride in steps))
-
-    if base.flags.c_contiguous:
-        return np.asarray((addresses(view) - base.ctypes.data) // base.itemsize)
-    known = addresses(base).reshape(-1)
-    order = np.argsort(known)
-    return np.asarray(order[np.searchsorted(known[order], addresses(view))])
-
-
-@pytorch_methods
-class InPlace(Reductions):
     __slots__ = ()
 
-    def _base(self) -> Self:
-        if self.view_of and owner(self.view_of[0].array) is owner(self.array):
-            return self.view_of[0]  # type: ignore[no-any-return]
-        return self
-
-    def _catch_up(self) -> None:
-        """If a tracked write has changed this view's base, follow the base's new history."""
-        assert self.view_of
-        node = self.view_of[0].node
-        if node is not self.view_of[1] and node and node.op and (base := self._base()) is not self:
-            self.view_of = (base, node)
-            with enable_grad():
-                self._adopt(base.reshape(-1)[_positions(self.array, base.array)])
-
-    def _adopt(self, result: Self) -> None:
-        """Take over the place in the graph of a result with the same values."""
-        old, new = self.node, result.node
-        if old and new and old.op:
-            new.tensor_ref, old.tensor_ref = old.tensor_ref, None
-        self.node, self.is_tracked = new, result.is_tracked
-        note_edit()
-
-    def _is_tracked_write(self, value: Any) -> bool:
-        """Also raises if this tensor may not be written to."""
-        if not self.array.flags.writeable:
-            raise RuntimeError(
-                "This tensor's memory is read-only: it comes from expand(), from view() of a "
-                "tensor that is not contiguous, or from a read-only array. Write to a clone()."
-            )
-        if not mode.enabled or self.array.dtype.kind != "f":
-            return False
-        base = self._base()
-        if base.is_tracked and base.is_leaf:
-            raise RuntimeError(
-                "A leaf that requires grad cannot be changed in place while ops are recorded. "
-                "Do it inside `with tg.no_grad():`."
-            )
-        return base.is_tracked or (isinstance(value, InPlace) and value.requires_grad)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        target, key = self._resolve(key)
-        if not isinstance(value, (int, float)):
-            value = self.of(value).cast(self.dtype)
+    def __setitem__(self: Tensor, key: Any, value: Data) -> None:
+        target, key = resolved(self, key)
+        if isinstance(value, (int, float)):
+            check_fits(value, self.array.dtype)
+        else:
+            value = self.of(value, self.dtype).cast(self.dtype)
             while value.ndim and value.shape[0] == 1:
                 value = value.squeeze(0)
-        if not target._is_tracked_write(value):
-            return target._store(key, getattr(value, "array", value))
-        base = target._base()
-        if base is target:
-            result = self.apply_op(indexing.put, base, value, key=key)
+        if not _is_tracked_write(target, value):
+            _store(target, key, value)
+        elif (base := base_of(target)) is target:
+            _store_tracked(base, key, value)
         else:
-            places = np.asarray(_positions(target.array, base.array)[key])
-            result = self.apply_op(indexing.put, base.reshape(-1), value, key=(places,))
-            result = result.reshape(base.shape)
-        base._store((...,), result.array)
-        base._adopt(result)
+            places = np.asarray(positions_in(base.array, target.array)[key])
+            result = indexing.put(base.reshape(-1), value, key=(places,)).reshape(base.shape)
+            _store(base, (...,), result)
+            base.take_history_of(result)
 
-    @np.errstate(all="ignore")
-    def _store(self, key: indexing.Key, values: Value) -> None:
-        try:
-            self.array[key] = values
-        except ValueError as error:
-            raise ValueError(f"{error}. {indexing.put.hint}") from None
-        note_write(self.array)
+    def __iadd__(self: T, other: Data) -> T:
+        return _update(self, elementwise.add, other)
 
-    def overwrite_with(self, result: Self) -> Self:
+    def __isub__(self: T, other: Data) -> T:
+        return _update(self, elementwise.sub, other)
+
+    def __imul__(self: T, other: Data) -> T:
+        return _update(self, elementwise.mul, other)
+
+    def __itruediv__(self: T, other: Data) -> T:
+        return _update(self, elementwise.div, other)
+
+    def __imod__(self: T, other: Data) -> T:
+        return _update(self, elementwise.remainder, other)
+
+    def __ipow__(self: T, exponent: Data) -> T:
+        return self.overwrite_with(self.before_write() ** exponent)
+
+    def __ifloordiv__(self: T, other: Data) -> T:
+        return self.overwrite_with(self // other)
+
+    def __iand__(self: T, other: Data) -> T:
+        return self.overwrite_with(self & other)
+
+    def __ior__(self: T, other: Data) -> T:
+        return self.overwrite_with(self | other)
+
+    def __ixor__(self: T, other: Data) -> T:
+        return self.overwrite_with(self ^ other)
+
+    def add_(self: T, other: Data, *, alpha: float = 1) -> T:
+        """x += alpha · other."""
+        return _update(self, elementwise.add, self.scaled(other, alpha))
+
+    def sub_(self: T, other: Data, *, alpha: float = 1) -> T:
+        """x −= alpha · other."""
+        return _update(self, elementwise.sub, self.scaled(other, alpha))
+
+    def mul_(self: T, other: Data) -> T:
+        """x *= other."""
+        return _update(self, elementwise.mul, other)
+
+    def div_(self: T, other: Data, *, rounding_mode: str | None = None) -> T:
+        """x /= other, rounded as in `div`."""
+        if rounding_mode is None:
+            return _update(self, elementwise.div, other)
+        return self.overwrite_with(self.before_write().div(other, rounding_mode=rounding_mode))
+
+    def pow_(self: T, exponent: Data) -> T:
+        """x **= exponent."""
+        return self.__ipow__(exponent)
+
+    def lerp_(self: T, end: Data, weight: Data) -> T:
+        """Move x that part of the way to `end`, as a running average does."""
+        return self.overwrite_with(self.lerp(end, weight))
+
+    def clamp_(self: T, min: Data | None = None, max: Data | None = None) -> T:
+        """`clamp`, in place."""
+        return self.overwrite_with(self.before_write().clamp(min, max))
+
+    def relu_(self: T) -> T:
+        """`relu`, in place."""
+        return self.overwrite_with(self.relu())
+
+    def copy_(self: T, src: Data, non_blocking: bool = False) -> T:
+        """Overwrite the values with those of `src`."""
+        self[...] = src
+        return self
+
+    def fill_(self: T, value: Data) -> T:
+        """Set every element to one value."""
+        return self.copy_(value)
+
+    def zero_(self: T) -> T:
+        """Set every element to 0."""
+        return self.copy_(0)
+
+    def normal_(
+        self: T, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+    ) -> T:
+        """Fill with draws from a normal distribution."""
+        if not all_true(std >= 0):
+            raise ValueError(f"std must be 0 or more, not {std}.")
+        return self.copy_(sampling.normal(self.shape, self.dtype, generator) * std + mean)
+
+    def uniform_(
+        self: T, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+    ) -> T:
+        """Fill with draws that are uniform between a and b."""
+        return self.copy_(sampling.uniform(self.shape, self.dtype, generator) * (b - a) + a)
+
+    def random_(
+        self: T, low: int, high: int | None = None, *, generator: Generator | None = None
+    ) -> T:
+        """Fill with whole numbers from `low` to before `high`; given one bound, from 0."""
+        low, high = (0, low) if high is None else (low, high)
+        check_fits(np.array([low, high - 1]), self.dtype)
+        return self.copy_(sampling.sample(generator, "integers", low, high, self.array.shape))
+
+    def masked_fill_(self: T, mask: Data, value: Data) -> T:
+        """`masked_fill`, in place."""
+        return self.overwrite_with(self.masked_fill(mask, value))
+
+    @method_takes_axis
+    def scatter_(
+        self: Tensor, dim: int, index: Data, src: Data | None = None, *, value: float | None = None
+    ) -> Tensor:
+        """Write along one dim: for dim 1, x[i, index[i, j]] = src[i, j]."""
+        index, source = self.of(index), value if src is None else src
+        if source is None:
+            raise TypeError("scatter got nothing to write. Pass src or value.")
+        key = key_along(self, dim, index)
+        if is_tensor(source):
+            source = source[tuple(slice(n) for n in index.shape[: source.ndim])]
+        self[key] = source
+        return self
+
+    @method_takes_axis
+    def scatter(
+        self: Tensor, dim: int, index: Data, src: Data | None = None, *, value: float | None = None
+    ) -> Tensor:
+        """A copy, written to as by `scatter_`: the reverse of `gather`."""
+        return self.clone().scatter_(dim, index, src, value=value)
+
+    @method_takes_axis
+    def squeeze_(self: Tensor, dim: int | None = None) -> Tensor:
+        """`squeeze`, in place."""
+        return _reshape_in_place(self, self.squeeze(dim).shape)
+
+    @method_takes_axis
+    def unsqueeze_(self: Tensor, dim: int) -> Tensor:
+        """`unsqueeze`, in place."""
+        return _reshape_in_place(self, self.unsqueeze(dim).shape)
+
+    def before_write(self: Tensor) -> Tensor:
+        """The present value, safe from the write that follows, in case a rule reads it."""
+        return self.clone() if mode.enabled else self
+
+    def overwrite_with(self: T, result: Tensor) -> T:
         """Finish an in-place method, given the result of its ordinary twin."""
         if result.shape != self.shape or not dtypes.can_hold(self.dtype, result.dtype):
             raise ValueError(
                 f"A {result.dtype} result of shape {result.shape} does not fit in place into a "
                 f"{self.dtype} tensor of shape {self.shape}. Write a = a + b, not a += b."
             )
-        if not self._is_tracked_write(result):
-            self._store((...,), result.array)
-        elif self._base() is not self:
+        if not _is_tracked_write(self, result):
+            _store(self, (...,), result)
+        elif base_of(self) is not self:
             self[...] = result
         else:
-            self._store((...,), result.array)
-            self._adopt(result.cast(self.dtype))
+            _store(self, (...,), result)
+            self.take_history_of(result.cast(self.dtype))
         return self
 
-    def before_write(self) -> Self:
-        """The present value, safe from the write that follows, in case a rule reads it."""
-        return self.clone() if mode.enabled else self
 
-    def _update(self, op: Op, other: Any) -> Self:
-        if self._is_tracked_write(other):
-            own = self.clone() if any(op.reads) else self
-            return self.overwrite_with(self.apply_op(op, own, own if other is self else other))
-        array, values = self.array, getattr(other, "array", other)
-        fits = type(values) in (int, float) or (
-            isinstance(other, InPlace)
-            and (values.shape, values.dtype) == (array.shape, array.dtype)
+def _is_tracked_write(x: Tensor, value: Any) -> bool:
+    """Also raises if the tensor may not be written to."""
+    if not x.array.flags.writeable:
+        raise RuntimeError(
+            "This tensor's memory is read-only: it comes from expand(), from view() of a "
+            "tensor that is not contiguous, or from a read-only array. Write to a clone()."
         )
-        if not fits or array.dtype.kind != "f":
-            return self.overwrite_with(self.apply_op(op, self, other))
-        # The manual update `p -= lr * p.grad` needs no temporary.
-        quietly().run(op.forward, array, values, array)
-        note_write(array)
-        return self
+    if not mode.enabled or x.array.dtype.kind != "f":
+        return False
+    base = base_of(x)
+    if base.is_tracked and base.is_leaf:
+        raise RuntimeError(
+            "A leaf that requires grad cannot be changed in place while ops are recorded. "
+            "Do it inside `with tg.no_grad():`."
+        )
+    return base.is_tracked or (is_tensor(value) and value.requires_grad)
 
-    def __iadd__(self, other: Any) -> Self:
-        return self._update(elementwise.add, other)
 
-    def __isub__(self, other: Any) -> Self:
-        return self._update(elementwise.sub, other)
+def _store(x: Tensor, key: Key, value: Value) -> None:
+    try:
+        quietly().run(x.array.__setitem__, key, value.array if is_tensor(value) else value)
+    except ValueError as error:
+        raise ValueError(f"{error}. {indexing.put.hint}") from None
+    note_write(x.array)
 
-    def __imul__(self, other: Any) -> Self:
-        return self._update(elementwise.mul, other)
 
-    def __itruediv__(self, other: Any) -> Self:
-        return self._update(elementwise.div, other)
+def _store_tracked(x: Tensor, key: Key, value: Value) -> None:
+    """Record `put` without running it, as it would copy all of x for the sake of one row."""
+    operands = (x, value)
+    inputs = [part.graph_node() if is_tensor(part) else part for part in operands]
+    tracked = tuple(i for i, part in enumerate(operands) if is_tensor(part) and part.requires_grad)
+    kept = value.array if is_tensor(value) and value.is_leaf else inputs[1]
+    _store(x, key, value)
+    node = Node(x.array, indexing.put, inputs, tracked, [None, inputs[0], kept], {"key": key})
+    x.take_history_of(x.holding(x.array, node, True))
 
-    def __ipow__(self, exponent: Any) -> Self:
-        return self.overwrite_with(self.before_write() ** exponent)
 
-    def __imod__(self, other: Any) -> Self:
-        return self._update(elementwise.remainder, other)
+def _update(x: T, op: Op, other: Data) -> T:
+    if _is_tracked_write(x, other):
+        own = x.clone() if any(op.reads) else x
+        return x.overwrite_with(op(own, own if other is x else other))
+    array = x.array
+    values: Value = other.array if is_tensor(other) else other
+    fits = type(values) in (int, float) or (
+        is_tensor(other) and (values.shape, values.dtype) == (array.shape, array.dtype)
+    )
+    if not fits or array.dtype.kind != "f":
+        return x.overwrite_with(op(x, other))
+    # The manual update `p -= lr * p.grad` needs no temporary.
+    quietly().run(op.forward, array, values, array)
+    note_write(array)
+    return x
 
-    def __ifloordiv__(self, other: Any) -> Self:
-        return self.overwrite_with(self // other)
 
-    def __iand__(self, other: Any) -> Self:
-        return self.overwrite_with(self & other)
-
-    def __ior__(self, other: Any) -> Self:
-        return self.overwrite_with(self | other)
-
-    def __ixor__(self, other: Any) -> Self:
-        return self.overwrite_with(self ^ other)
-
-    mul_, div_, pow_ = __imul__, __itruediv__, __ipow__
-
-    def add_(self, other: Any, *, alpha: float = 1) -> Self:
-        return self.__iadd__(other if alpha == 1 else self.of(other) * alpha)
-
-    def sub_(self, other: Any, *, alpha: float = 1) -> Self:
-        return self.__isub__(other if alpha == 1 else self.of(other) * alpha)
-
-    def clamp_(self, min: Any = None, max: Any = None) -> Self:
-        return self.overwrite_with(self.before_write().clamp(min, max))
-
-    def relu_(self) -> Self:
-        return self.overwrite_with(self.relu())
-
-    def copy_(self, src: Any, non_blocking: bool = False) -> Self:
-        self[...] = src
-        return self
-
-    def fill_(self, value: Any) -> Self:
-        return self.copy_(value)
-
-    def zero_(self) -> Self:
-        return self.copy_(0)
-
-    def normal_(self, mean: float = 0.0, std: float = 1.0, *, generator: Any = None) -> Self:
-        if not all_true(std >= 0):
-            raise ValueError(f"std must be 0 or more, not {std}.")
-        return self.copy_(sampling.normal(self.shape, self.dtype, generator) * std + mean)
-
-    def uniform_(self, a: float = 0.0, b: float = 1.0, *, generator: Any = None) -> Self:
-        return self.copy_(sampling.uniform(self.shape, self.dtype, generator) * (b - a) + a)
-
-    def random_(self, low: int, high: int | None = None, *, generator: Any = None) -> Self:
-        bounds = (0, low) if high is None else (low, high)
-        return self.copy_(sampling.sample(generator, "integers", *bounds, tuple(self.shape)))
-
-    def masked_fill_(self, mask: Any, value: Any) -> Self:
-        return self.overwrite_with(self.masked_fill(mask, value))
-
-    def scatter_(self, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Self:
-        key, source = self._along(dim, index), value if src is None else src
-        if isinstance(source, InPlace):
-            source = source[tuple(slice(n) for n in np.shape(index)[: source.ndim])]
-        self[key] = source
-        return self
-
-    def scatter(self, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Self:
-        return self.clone().scatter_(dim, index, src, value=value)
-
-    def _reshape_in_place(self, shape: tuple[int, ...]) -> Self:
-        if self.requires_grad:
-            raise RuntimeError("A tracked tensor cannot change shape in place: x = x.unsqueeze(0).")
-        self.array, self.node = self.array.reshape(shape), None
-        note_edit()
-        return self
-
-    def squeeze_(self, dim: int | None = None) -> Self:
-        return self._reshape_in_place(self.squeeze(dim).shape)
-
-    def unsqueeze_(self, dim: int) -> Self:
-        return self._reshape_in_place(self.unsqueeze(dim).shape)
+def _reshape_in_place(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if x.requires_grad:
+        raise RuntimeError("A tracked tensor cannot change shape in place: x = x.unsqueeze(0).")
+    x.array, x.node = x.array.reshape(shape), None
+    note_edit()
+    return x

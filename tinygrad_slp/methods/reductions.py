@@ -4,101 +4,90 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from ..arrays import dtypes
-from ..compat.unsupported import pytorch_methods
+from ..compat.keywords import method_takes_axis
 from ..engine.op import Op
-from ..ops import activations, indexing, reductions
+from ..ops import activations, numpy_names, reductions
 from ..ops.numpy_names import axes_of, axis_of
-from .shapes import Shapes
+from ..tracing import all_true
+from .group import MethodGroup
+from .indexing import sliced
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
 
 Dims = int | Sequence[int] | None
 
 
-class ValuesAndIndices(NamedTuple):
-    values: Any
-    indices: Any
+class Reductions(MethodGroup):
+    """Sums, averages, norms and softmax. With no `dim`, each works on all the elements."""
 
-
-def _or_all(dim: Dims) -> Dims:
-    return None if isinstance(dim, (tuple, list)) and not dim else dim
-
-
-@pytorch_methods
-class Reductions(Shapes):
     __slots__ = ()
 
-    def _reduce(self, op: Op, dim: Dims, keepdim: bool) -> Self:
-        return self.apply_op(
-            op, self, axis=axes_of(_or_all(dim), self.array.ndim), keepdims=keepdim
-        )
+    @method_takes_axis
+    def sum(self: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+        """Σ x."""
+        return _reduced(reductions.total, _summable(self, dtype), dim, keepdim)
 
-    def _widened(self, dtype: Any = None) -> Self:
-        if dtype is not None:
-            return self.cast(dtypes.as_dtype(dtype))
-        return self if self.array.dtype.kind == "f" else self.cast(dtypes.int64)
+    @method_takes_axis
+    def mean(self: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+        """Σ x / n."""
+        return _reduced(reductions.mean, _summable(self, dtype), dim, keepdim)
 
-    def sum(self, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Self:
-        return self._widened(dtype)._reduce(reductions.total, dim, keepdim)
-
-    def mean(self, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Self:
-        return self._widened(dtype)._reduce(reductions.mean, dim, keepdim)
-
+    @method_takes_axis
     def var(
-        self,
+        self: Tensor,
         dim: Dims = None,
         unbiased: bool = True,
         keepdim: bool = False,
         *,
         correction: float | None = None,
-    ) -> Self:
+    ) -> Tensor:
+        """The variance, Σ (x − mean)² / (n − correction), where the correction is 1 by default."""
         if isinstance(dim, bool):
             return self.var(None, dim)
-        if self.dtype == dtypes.float16:
-            wide = self.cast(dtypes.float32)
-            return wide.var(dim, unbiased, keepdim, correction=correction).cast(self.dtype)
-        count = reductions.count(self.shape, axes_of(_or_all(dim), self.ndim))
+        if self.dtype == dtypes.float16:  # Its squares would overflow.
+            return self.float().var(dim, unbiased, keepdim, correction=correction).half()
+        count = reductions.count(self.shape, _axes(self, dim))
         freedom = max(count - (int(unbiased) if correction is None else correction), 0)
         return (self - self.mean(dim, True)).square().sum(dim, keepdim) / freedom
 
+    @method_takes_axis
     def std(
-        self,
+        self: Tensor,
         dim: Dims = None,
         unbiased: bool = True,
         keepdim: bool = False,
         *,
         correction: float | None = None,
-    ) -> Self:
-        return self.var(dim, unbiased, keepdim, correction=correction)._root(2)
+    ) -> Tensor:
+        """The standard deviation, √var."""
+        return _root(self.var(dim, unbiased, keepdim, correction=correction), 2)
 
-    def _root(self, degree: float) -> Self:
-        """A root whose slope at 0 is 0, not infinite."""
-        if not self.is_tracked:
-            return self ** (1 / degree)
-        nonzero = self.ne(0)
-        return (self.where(nonzero, 1) ** (1 / degree)).where(
-            nonzero, 0 if degree > 0 else math.inf
-        )
-
-    def norm(self, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Self:
+    @method_takes_axis
+    def norm(
+        self: Tensor, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False
+    ) -> Tensor:
+        """(Σ |x|ᵖ)^(1/p): by default the Euclidean length."""
         if p in (2, "fro", None):
-            return self._reduce(reductions.length, dim, keepdim)
+            return _reduced(reductions.length, self, dim, keepdim)
         if p is None or isinstance(p, str):
             raise ValueError(f"norm takes a number or 'fro' as p, not {p!r}.")
         if math.isinf(p):
-            return self.abs()._reduce(reductions.amax if p > 0 else reductions.amin, dim, keepdim)
+            return (self.abs().amax if p > 0 else self.abs().amin)(dim, keepdim)
         if p == 0:
             return (self.sign() * 0 + self.ne(0)).sum(dim, keepdim)
-        powers = self.abs()._root(1 / p) if p < 1 else self.abs() ** p
-        return powers.sum(dim, keepdim)._root(p)
+        powers = _root(self.abs(), 1 / p) if p < 1 else self.abs() ** p
+        return _root(powers.sum(dim, keepdim), p)
 
-    def prod(self, dim: int | None = None, keepdim: bool = False) -> Self:
+    @method_takes_axis
+    def prod(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+        """Π x."""
         if dim is None or not self.ndim:
             return self.reshape(-1).prod(0)
-        axis, factors = axis_of(dim, self.ndim), self._widened()
+        axis, factors = axis_of(dim, self.ndim), _summable(self)
         if not self.shape[axis]:
             return factors.sum(axis, keepdim) + 1
         # Multiplying halves needs no division, so every derivative is right at zeros too.
@@ -106,110 +95,101 @@ class Reductions(Shapes):
         while (length := factors.shape[axis]) > 1:
             half = length // 2
             if length % 2:
-                odd_ones.append(factors._slice(axis, length - 1, length))
-            factors = factors._slice(axis, 0, half) * factors._slice(axis, half, 2 * half)
+                odd_ones.append(sliced(factors, axis, length - 1, length))
+            factors = sliced(factors, axis, 0, half) * sliced(factors, axis, half, 2 * half)
         for factor in odd_ones:
             factors = factors * factor
         return factors.sum(axis, keepdim)
 
-    def cumsum(self, dim: int) -> Self:
-        axis = axis_of(dim, self.ndim)
-        return (
-            self.apply_op(reductions.cumsum, self._widened(), axis=axis)
-            if self.ndim
-            else self.sum()
-        )
+    @method_takes_axis
+    def cumsum(self: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+        """The running sums along a dim: x₀, x₀ + x₁, …"""
+        axis, x = axis_of(dim, self.ndim), _summable(self, dtype)
+        return (reductions.cumsum(x, axis=axis) if self.ndim else x.clone()).cast(x.dtype)
 
-    def amax(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._reduce(reductions.amax, dim, keepdim)
+    @method_takes_axis
+    def cumprod(self: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+        """The running products along a dim: x₀, x₀ · x₁, …"""
+        axis, x = axis_of(dim, self.ndim), _summable(self, dtype)
+        if not x.ndim:
+            return x.clone()
+        if not x.requires_grad or all_true(x.array != 0):
+            return reductions.cumprod(x, axis=axis).cast(x.dtype)
+        # Each round doubles how far back the products reach. No derivative divides by a zero.
+        products, length, reach = x.clone(), x.shape[axis], 1
+        while reach < length:
+            later = sliced(products, axis, reach, length) * sliced(products, axis, 0, -reach)
+            products = numpy_names.concatenate([sliced(products, axis, 0, reach), later], axis)
+            reach *= 2
+        return products
 
-    def amin(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._reduce(reductions.amin, dim, keepdim)
+    @method_takes_axis
+    def amax(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        """The largest values, without their positions."""
+        return _reduced(reductions.amax, self, dim, keepdim)
 
-    def _position_of(self, op: Op, dim: int | None, keepdim: bool) -> Self:
-        axis = None if dim is None or not self.ndim else axis_of(dim, self.ndim)
-        return self.apply_op(op, self, axis=axis, keepdims=keepdim)
+    @method_takes_axis
+    def amin(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        """The smallest values, without their positions."""
+        return _reduced(reductions.amin, self, dim, keepdim)
 
-    def argmax(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        return self._position_of(reductions.argmax, dim, keepdim)
-
-    def argmin(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        return self._position_of(reductions.argmin, dim, keepdim)
-
-    def _picked(self, indices: Self, dim: int, keepdim: bool) -> ValuesAndIndices:
-        if not self.ndim:
-            return ValuesAndIndices(self.clone(), indices)
-        axis, positions = axis_of(dim, self.ndim), indices.array
-        key = list(np.indices(positions.shape, sparse=True))
-        key[axis] = positions.copy()
-        if not keepdim:
-            key, indices = (
-                [part.squeeze(axis) for part in key],
-                self.holding(positions.squeeze(axis)),
-            )
-        return ValuesAndIndices(self.apply_op(indexing.index, self, key=tuple(key)), indices)
-
-    def max(self, dim: Any = None, keepdim: bool = False) -> Any:
-        """The largest element; given a dim, values and indices; given a tensor, `maximum`."""
-        if isinstance(dim, Shapes):
-            return self.maximum(dim)
-        return self.amax() if dim is None else self._picked(self.argmax(dim, True), dim, keepdim)
-
-    def min(self, dim: Any = None, keepdim: bool = False) -> Any:
-        """The smallest element; given a dim, values and indices; given a tensor, `minimum`."""
-        if isinstance(dim, Shapes):
-            return self.minimum(dim)
-        return self.amin() if dim is None else self._picked(self.argmin(dim, True), dim, keepdim)
-
-    def argsort(self, dim: int = -1, descending: bool = False) -> Self:
-        axis = axis_of(dim, self.ndim)
-        if not self.ndim:
-            return self.argmax()
-        return self.apply_op(reductions.argsort, self, axis=axis, descending=descending)
-
-    def sort(self, dim: int = -1, descending: bool = False) -> ValuesAndIndices:
-        return self._picked(self.argsort(dim, descending), dim, True)
-
-    def topk(
-        self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-    ) -> ValuesAndIndices:
-        if not self.ndim and k in (0, 1):
-            return self.sort(dim)
-        if not 0 <= k <= self.size(dim):
-            raise ValueError(f"topk got k={k}: choose from 0 to the dim's size, {self.size(dim)}.")
-        if k == 1:
-            return self._picked((self.argmax if largest else self.argmin)(dim, True), dim, True)
-        axis = axis_of(dim, self.ndim)
-        best = self.apply_op(reductions.argtop, self, k=k, axis=axis, largest=largest)
-        return self._picked(best, dim, True)
-
-    def count_nonzero(self, dim: Dims = None) -> Self:
+    @method_takes_axis
+    def count_nonzero(self: Tensor, dim: Dims = None) -> Tensor:
+        """How many elements are not 0."""
         return self.ne(0).sum(dim)
 
-    def unique(
-        self, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
-    ) -> Any:
-        found = np.unique(self.array, False, return_inverse, return_counts)  # type: ignore[call-overload]
-        return tuple(map(self.holding, found)) if isinstance(found, tuple) else self.holding(found)
+    @method_takes_axis
+    def any(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        """Whether some element is true."""
+        return _as_truth_of(self, _reduced(reductions.any_, self.ne(0), dim, keepdim))
 
-    def bincount(self, *, minlength: int = 0) -> Self:
-        return self.holding(np.bincount(self.array, minlength=minlength))
+    @method_takes_axis
+    def all(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        """Whether every element is true."""
+        return _as_truth_of(self, ~self.eq(0).any(dim, keepdim))
 
-    def _truth(self, flags: Self) -> Self:
-        return flags.cast(dtypes.uint8) if self.dtype == dtypes.uint8 else flags
-
-    def any(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._truth(self.ne(0)._reduce(reductions.any_, dim, keepdim))
-
-    def all(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._truth(~self.eq(0).any(dim, keepdim))
-
-    def logsumexp(self, dim: Dims, keepdim: bool = False) -> Self:
-        result = self.apply_op(activations.logsumexp, self, axis=axes_of(dim, self.ndim))
+    @method_takes_axis
+    def logsumexp(self: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+        """log Σ eˣ, without overflow."""
+        result = activations.logsumexp(self, axis=axes_of(dim, self.ndim))
         return result if keepdim else result.squeeze(dim)
 
-    def softmax(self, dim: int) -> Self:
-        return self.apply_op(activations.softmax, self, axis=axes_of(dim, self.ndim))
+    @method_takes_axis
+    def softmax(self: Tensor, dim: int, dtype: Any = None) -> Tensor:
+        """eˣ / Σ eˣ: scores as probabilities that add up to 1 along a dim."""
+        x = self if dtype is None else self.to(dtype)
+        return activations.softmax(x, axis=axes_of(dim, x.array.ndim))
 
-    def log_softmax(self, dim: int) -> Self:
-        return self.apply_op(activations.log_softmax, self, axis=axes_of(dim, self.ndim))
+    @method_takes_axis
+    def log_softmax(self: Tensor, dim: int, dtype: Any = None) -> Tensor:
+        """x − log Σ eˣ: the log of `softmax`, without its underflow."""
+        x = self if dtype is None else self.to(dtype)
+        return activations.log_softmax(x, axis=axes_of(dim, x.array.ndim))
+
+
+def _axes(x: Tensor, dim: Dims) -> tuple[int, ...]:
+    """An empty list of dims means all of them."""
+    return axes_of(None if isinstance(dim, (tuple, list)) and not dim else dim, x.array.ndim)
+
+
+def _reduced(op: Op, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    return op(x, axis=_axes(x, dim), keepdims=keepdim)
+
+
+def _summable(x: Tensor, dtype: Any = None) -> Tensor:
+    """In the dtype that was asked for; or else bools and small integers as int64."""
+    if dtype is not None:
+        return x.cast(dtypes.as_dtype(dtype))
+    return x if x.array.dtype.kind == "f" else x.cast(dtypes.int64)
+
+
+def _root(x: Tensor, degree: float) -> Tensor:
+    """A root whose slope at 0 is 0, not infinite."""
+    if not x.is_tracked:
+        return x ** (1 / degree)
+    nonzero = x.ne(0)
+    return (x.where(nonzero, 1) ** (1 / degree)).where(nonzero, 0 if degree > 0 else math.inf)
+
+
+def _as_truth_of(x: Tensor, flags: Tensor) -> Tensor:
+    return flags.cast(dtypes.uint8) if x.dtype == dtypes.uint8 else flags

@@ -1,244 +1,216 @@
-"""Sizes, reshaping and reading by index."""
+"""Sizes, and methods that rearrange a tensor's elements."""
 
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Iterator, Sequence
-from typing import Any, Self, overload
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from ..arrays.intake import Size
-from ..compat.unsupported import pytorch_methods
-from ..engine.op import Shape
+from ..arrays.dtypes import DType
+from ..arrays.intake import Data
+from ..arrays.sizes import Size, Sizes, sizes_from
+from ..compat.keywords import method_takes_axis
 from ..ops import indexing, numpy_names, shapes
 from ..ops.numpy_names import axes_of, axis_of
-from ..tracing import all_true, plain_only
-from .arithmetic import Arithmetic
+from ..tracing import plain_only
+from .group import MethodGroup
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
 
 
-def sizes_from(arguments: Sequence[Any]) -> Shape:
-    """`(2, 3)` from either `f(2, 3)` or `f((2, 3))`."""
-    if len(arguments) == 1 and isinstance(arguments[0], (tuple, list)):
-        arguments = arguments[0]
-    try:
-        return tuple([operator.index(size) for size in arguments])
-    except TypeError:
-        raise TypeError(f"Sizes and dims are whole numbers, not {arguments!r:.80}.") from None
+class Shapes(MethodGroup):
+    """Reshaping, transposing and repeating."""
 
-
-def _dims_used(part: Any) -> int:
-    if isinstance(part, np.ndarray) and part.dtype.kind == "b":
-        return part.ndim
-    return 0 if part is None or part is ... else 1
-
-
-@pytorch_methods
-class Shapes(Arithmetic):
     __slots__ = ()
+
+    @property
+    def shape(self) -> Size:
+        """The length of each dim."""
+        return Size(self.array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of dims."""
+        return self.array.ndim
+
+    @property
+    def nbytes(self) -> int:
+        """How many bytes the elements take."""
+        return self.array.nbytes
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self.array.dtype
 
     @overload
     def size(self) -> Size: ...
     @overload
     def size(self, dim: int) -> int: ...
-    def size(self, dim: int | None = None) -> Size | int:
-        return self.shape if dim is None else self.shape[axis_of(dim, self.ndim)]
+    @overload
+    def size(self, *, axis: int) -> int: ...
+    def size(self, dim: int | None = None, *, axis: int | None = None) -> Size | int:
+        """The shape, or the length of one dim."""
+        dim = dim if axis is None else axis
+        return self.shape if dim is None else self.array.shape[axis_of(dim, self.array.ndim)]
 
     def dim(self) -> int:
-        return self.ndim
+        """The number of dims."""
+        return self.array.ndim
 
     def numel(self) -> int:
-        return math.prod(self.shape)
+        """The number of elements."""
+        return self.array.size
 
     nelement, ndimension = numel, dim
 
     def __len__(self) -> int:
-        if not self.ndim:
+        if not self.array.ndim:
             raise TypeError("A 0-d tensor has no length and no rows. Use item() for its value.")
-        return self.shape[0]
+        return len(self.array)
 
-    def reshape(self, *sizes: Any, shape: Any = None) -> Self:
-        return self.apply_op(
-            shapes.reshape, self, shape=sizes_from(sizes if shape is None else shape)
-        )
+    def reshape(self: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) -> Tensor:
+        """The same elements in another shape, in which one size may be −1."""
+        return shapes.reshape(self, shape=sizes_from(sizes if shape is None else shape))
 
-    def view(self, *sizes: Any) -> Self:
+    def view(self: Tensor, *sizes: Sizes) -> Tensor:
+        """As `reshape`, for a result that shares this tensor's memory."""
         result = self.reshape(*sizes)
         if result.view_of is None and self.numel():  # A copy: a write to it would be lost.
             result.array.flags.writeable = False
         return result
 
-    def view_as(self, other: Self) -> Self:
+    def view_as(self: Tensor, other: Tensor) -> Tensor:
+        """`view` in the shape of another tensor."""
         return self.view(other.shape)
 
-    def reshape_as(self, other: Self) -> Self:
+    def reshape_as(self: Tensor, other: Tensor) -> Tensor:
+        """`reshape` to the shape of another tensor."""
         return self.reshape(other.shape)
 
-    def clone(self) -> Self:
-        return self.apply_op(shapes.clone, self)
+    def clone(self: Tensor) -> Tensor:
+        """A copy, through which gradients still flow."""
+        return shapes.clone(self)
 
     def is_contiguous(self) -> bool:
+        """Whether the elements lie in memory row by row."""
         plain_only("it asks how a tensor lies in memory")
         return bool(self.array.flags.c_contiguous)
 
-    def contiguous(self) -> Self:
+    def contiguous(self: Tensor) -> Tensor:
+        """This tensor if its elements lie row by row, or else a copy in which they do."""
         return self if self.array.flags.c_contiguous else self.clone()
 
-    def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:
+    def ravel(self: Tensor) -> Tensor:
+        """All the elements as a vector."""
+        return self.reshape(-1)
+
+    def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+        """Merge a run of dims, by default all, into one."""
         start, stop = axis_of(start_dim, self.ndim), axis_of(end_dim, self.ndim) + 1
         if start >= stop:
             raise ValueError(f"flatten got start_dim {start_dim} after end_dim {end_dim}.")
-        shape = self.shape
+        shape = self.array.shape
         if stop - start == 1 and shape:
             return self
         return self.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
 
-    def squeeze(self, dim: int | Sequence[int] | None = None) -> Self:
-        axes = axes_of(dim, self.ndim)
-        return self.reshape([n for i, n in enumerate(self.shape) if n != 1 or i not in axes])
+    @method_takes_axis
+    def squeeze(self: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
+        """Drop the dims of length 1: all, or those among `dim`."""
+        axes = axes_of(dim, self.array.ndim)
+        kept = [n for i, n in enumerate(self.array.shape) if n != 1 or i not in axes]
+        return shapes.reshape(self, shape=tuple(kept))
 
-    def unsqueeze(self, dim: int) -> Self:
-        return numpy_names.expand_dims(self, dim)  # type: ignore[no-any-return]
+    @method_takes_axis
+    def unsqueeze(self: Tensor, dim: int) -> Tensor:
+        """Add a dim of length 1 at this position."""
+        expanded: Tensor = numpy_names.expand_dims(self, dim)
+        return expanded
 
-    def expand(self, *sizes: Any) -> Self:
+    def expand(self: Tensor, *sizes: Sizes) -> Tensor:
+        """Stretch dims of length 1 without copying; −1 keeps a size."""
         wanted = sizes_from(sizes)
-        own = (-1,) * (len(wanted) - self.ndim) + self.shape
+        own = (-1,) * (len(wanted) - self.ndim) + self.array.shape
         shape = tuple(mine if size == -1 else size for size, mine in zip(wanted, own))
-        return self.apply_op(shapes.broadcast, self, shape=shape)
+        return shapes.broadcast(self, shape=shape)
 
-    def expand_as(self, other: Self) -> Self:
+    def expand_as(self: Tensor, other: Tensor) -> Tensor:
+        """`expand` to the shape of another tensor."""
         return self.expand(other.shape)
 
-    def repeat(self, *repeats: Any) -> Self:
+    def repeat(self: Tensor, *repeats: Sizes) -> Tensor:
+        """Tile the whole tensor so many times along each dim."""
         counts = sizes_from(repeats)
         if len(counts) < self.ndim:
             raise ValueError(f"repeat got {counts} for shape {self.shape}: give a count per dim.")
-        pairs = list(zip(counts, (1,) * (len(counts) - self.ndim) + self.shape))
+        pairs = list(zip(counts, (1,) * (len(counts) - self.ndim) + self.array.shape))
         spaced = self.reshape([size for _, n in pairs for size in (1, n)])
         tiled = spaced.expand([size for pair in pairs for size in pair]).clone()
         return tiled.reshape([count * n for count, n in pairs])
 
-    def permute(self, *order: Any, dims: Any = None) -> Self:
-        axes = sizes_from(order if dims is None else dims)
-        return numpy_names.transpose(self, axes)  # type: ignore[no-any-return]
+    @method_takes_axis
+    def repeat_interleave(
+        self: Tensor, repeats: Data, dim: int | None = None, *, output_size: int | None = None
+    ) -> Tensor:
+        """Repeat each element, or each slice along `dim`, where it stands: 1, 1, 2, 2."""
+        x = self.reshape(-1) if dim is None or not self.ndim else self
+        axis = axis_of(dim or 0, x.ndim)
+        before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+        if isinstance(repeats, int) and repeats >= 0:
+            stretched = x.unsqueeze(axis + 1).expand(*before, length, repeats, *after)
+            result = stretched.clone().reshape(*before, length * repeats, *after)
+        else:
+            counts = self.of(repeats)
+            fits = counts.dtype.kind == "i" and counts.shape in ((), (1,), (length,))
+            if not fits or (counts < 0).any():
+                raise ValueError(f"repeats is one whole number of 0 or more, or {length} of them.")
+            result = x.index_select(axis, np.repeat(np.arange(length), counts.array))
+        if output_size not in (None, result.shape[axis]):
+            raise ValueError(f"output_size is {output_size}, but it comes to {result.shape[axis]}.")
+        return result
 
-    def transpose(self, dim0: int, dim1: int) -> Self:
-        return numpy_names.swapaxes(self, dim0, dim1)  # type: ignore[no-any-return]
+    def permute(self: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> Tensor:
+        """Put the dims in another order."""
+        moved: Tensor = numpy_names.transpose(self, sizes_from(order if dims is None else dims))
+        return moved
+
+    def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
+        """Exchange two dims."""
+        moved: Tensor = numpy_names.swapaxes(self, dim0, dim1)
+        return moved
 
     @property
-    def T(self) -> Self:
-        return self.apply_op(shapes.permute, self, axes=tuple(range(self.ndim))[::-1])
+    def T(self: Tensor) -> Tensor:
+        """The transpose: the dims in reverse order."""
+        return shapes.permute(self, axes=tuple(range(self.array.ndim))[::-1])
 
-    def t(self) -> Self:
+    def t(self: Tensor) -> Tensor:
+        """The transpose of a matrix."""
         if self.ndim > 2:
             raise ValueError(f"t() takes at most 2 dims, not shape {self.shape}. Use transpose.")
         return self.T
 
-    def __getitem__(self, key: Any) -> Self:
-        source, key = self._resolve(key)
-        return self.apply_op(indexing.index, source, key=key)
+    def flip(self: Tensor, *axes: Sizes, dims: Sequence[int] | None = None) -> Tensor:
+        """A copy with the order reversed along some dims."""
+        flipped = axes_of(sizes_from(axes if dims is None else dims), self.ndim)
+        if len(set(flipped)) < len(flipped):
+            raise ValueError("flip got one dim twice. Name each dim once.")
+        key: list[Any] = [slice(None, None, -1 if i in flipped else 1) for i in range(self.ndim)]
+        return indexing.index(self, key=(*key, ...)).clone()
 
-    def _resolve(self, key: Any) -> tuple[Self, indexing.Key]:
-        """The tensor and the NumPy key that mean what `self[key]` means in PyTorch."""
-        parts = [self._key_part(part) for part in (key if isinstance(key, tuple) else (key,))]
-        if not indexing.has_arrays(tuple(parts)):
-            # With the Ellipsis, a single element is a view too.
-            return self, (*parts, ...) if ... not in parts else tuple(parts)
-        used = sum(_dims_used(part) for part in parts)
-        if used == self.ndim:  # To NumPy, even an empty Ellipsis separates two index arrays.
-            parts = [part for part in parts if part is not ...]
-        if not any(type(part) is int for part in parts):
-            return self, tuple(parts)
-        # NumPy treats an int beside arrays as one more array; PyTorch applies ints first.
-        ints: list[Any] = []
-        for part in parts:
-            if type(part) is int or part is ...:
-                ints.append(part)
-            else:
-                ints += [slice(None)] * _dims_used(part)
-        return self[tuple(ints)], tuple(part for part in parts if type(part) is not int)
-
-    def _key_part(self, part: Any) -> Any:
-        if type(part) is int or part is None or part is ...:
-            return part
-        if isinstance(part, slice):
-            bounds = (part.start, part.stop, part.step)
-            return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
-        if isinstance(part, np.integer):
-            return int(part)
-        array = self.of(part).array
-        if array.size and (array.dtype.kind == "f" or array.dtype == np.uint8):
-            raise IndexError(f"An index holds ints or bools, not {array.dtype}. Use .long().")
-        if not array.ndim and array.dtype.kind != "b":
-            return int(array)
-        # A private copy: the gradient must follow the index as it is now.
-        return array.astype(bool if array.dtype.kind == "b" else np.int64)
-
-    def _along(self, dim: int, index: Any) -> tuple[Any, ...]:
-        """The key that picks `index` along `dim` and keeps its place along every other dim."""
-        axis, index = axis_of(dim, self.ndim), self.of(index)
-        index = index.reshape(1) if (index.ndim, self.ndim) == (0, 1) else index
-        if index.ndim != self.ndim or index.dtype.kind != "i":
-            raise ValueError(
-                f"The index must be a long tensor with {self.ndim} dims, not {index.dtype} of "
-                f"shape {index.shape}. Use .long() and unsqueeze({dim})."
-            )
-        if not all_true(index.array >= 0):
-            raise IndexError("The index has a negative entry. Count positions from 0.")
-        key: list[Any] = list(np.indices(index.shape, sparse=True)) or [None]
-        key[axis] = index
-        return tuple(key) if self.ndim else ()
-
-    def gather(self, dim: int, index: Any) -> Self:
-        picked = self[self._along(dim, index)]
-        return picked if np.ndim(index) else picked.reshape(())
-
-    def index_select(self, dim: int, index: Any) -> Self:
-        rows = self.of(index).reshape(-1)
-        return self[(*[slice(None)] * axis_of(dim, self.ndim), rows)]
-
-    def nonzero(self, *, as_tuple: bool = False) -> Any:
-        """The positions of the nonzero elements: a row for each, or a tensor for each dim."""
-        if as_tuple:
-            return tuple(map(self.holding, np.nonzero(np.atleast_1d(self.array))))
-        return self.holding(np.argwhere(self.array))
-
-    def ravel(self) -> Self:
-        return self.reshape(-1)
-
-    def _slice(self, axis: int, start: int, stop: int) -> Self:
-        return self.apply_op(indexing.index, self, key=(*[slice(None)] * axis, slice(start, stop)))
-
-    def _pieces(self, axis: int, sizes: Sequence[int]) -> Iterator[Self]:
-        """Each piece's gradient is as large as what it was cut from, so cut in stages."""
-        step = len(sizes) // 8 if len(sizes) > 16 and self.is_tracked else 1
-        start = 0
-        for first in range(0, len(sizes), step):
-            group = sizes[first : first + step]
-            piece = self._slice(axis, start, start + sum(group))
-            yield from piece._pieces(axis, group) if len(group) > 1 else [piece]
-            start += sum(group)
-
-    def split(self, split_size: int | Sequence[int], dim: int = 0) -> tuple[Self, ...]:
-        axis, length = axis_of(dim, self.ndim), self.size(dim)
-        if isinstance(split_size, (list, tuple)):
-            sizes = sizes_from(split_size)
-        else:
-            (size,) = sizes_from([split_size])
-            starts = range(0, length or 1, size) if size > 0 else ()
-            sizes = tuple(min(size, length - start) for start in starts)
-        if sum(sizes) != length or min(sizes, default=0) < 0:
-            raise ValueError(f"split got {split_size}: give positive sizes that add to {length}.")
-        return tuple(self._pieces(axis, sizes))
-
-    def chunk(self, chunks: int, dim: int = 0) -> tuple[Self, ...]:
-        return self.split(math.ceil(self.size(dim) / chunks) or [0] * chunks, dim)
-
-    def unbind(self, dim: int = 0) -> tuple[Self, ...]:
-        return tuple(piece.squeeze(dim) for piece in self.split([1] * self.size(dim), dim))
-
-    def __iter__(self) -> Iterator[Self]:
-        if self.requires_grad and len(self):
-            return iter(self.unbind())
-        return (self[row] for row in range(len(self)))
+    def diag(self: Tensor, diagonal: int = 0) -> Tensor:
+        """A matrix's diagonal, or the square matrix that has this vector on its diagonal."""
+        if self.ndim not in (1, 2):
+            raise ValueError(f"diag takes a vector or a matrix, not shape {self.shape}.")
+        first_row, first_column = max(-diagonal, 0), max(diagonal, 0)
+        if self.ndim == 2:
+            steps = np.arange(min(self.shape[0] - first_row, self.shape[1] - first_column))
+            return self[steps + first_row, steps + first_column]
+        side = len(self) + abs(diagonal)
+        start = first_row * side + first_column
+        along = slice(start, start + len(self) * (side + 1), side + 1)
+        return indexing.put(self.new_zeros(side * side), self, key=(along,)).reshape(side, side)

@@ -1,6 +1,6 @@
 """Activations as modules."""
 
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor, apply
 from ..ops import activations
 from .functional import activations as F
@@ -12,7 +12,7 @@ class Sigmoid(Module):
 
     def forward(self, input: Data) -> Tensor:
         """Apply the function to each element."""
-        return apply(activations.sigmoid, input)
+        return Tensor.of(input).sigmoid()
 
 
 class Tanh(Module):

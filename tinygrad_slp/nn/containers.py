@@ -4,7 +4,7 @@ import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, Self, TypeVar, overload
 
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor
 from .module import Module
 from .parameter import Parameter

@@ -1,7 +1,7 @@
 """Layers that reshape, drop or look up. Each holds the settings for a function in `functional`."""
 
 from ..arrays.dtypes import DType
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor
 from . import init
 from .functional import layers as F

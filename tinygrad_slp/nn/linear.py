@@ -3,7 +3,7 @@
 import math
 
 from ..arrays.dtypes import DType
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor, apply
 from ..ops import products
 from . import init

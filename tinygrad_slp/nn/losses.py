@@ -1,6 +1,6 @@
 """Losses as modules. Each holds the settings for a function in `functional`."""
 
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor
 from .functional import class_losses
 from .functional import losses as F

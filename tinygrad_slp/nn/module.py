@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Never, ParamSpec, Protocol, Self, TypeVar, overload
 
 from ..arrays import dtypes
+from ..arrays.intake import Data
 from ..checks.overwrites import note_edit
-from ..engine.op import Value as Data
 from ..engine.tensor import Tensor
 from ..methods.conversions import dtype_asked_for
 from ..tracing import plain_only

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ..arrays import dtypes
 from ..arrays.dtypes import DType
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
+from ..arrays.sizes import sizes_from
 from ..engine.tensor import Tensor
 from ..functions import creation
-from ..methods.shapes import sizes_from
 from . import init
 from .functional import normalization as F
 from .module import Module

@@ -3,8 +3,8 @@
 from typing import Any, NoReturn, Self
 
 from ..arrays.dtypes import DType
+from ..arrays.intake import Data
 from ..engine.op import Shape
-from ..engine.op import Value as Data
 from ..engine.tensor import Tensor
 from ..functions.creation import tensor, zeros
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..checks.overwrites import tick
+from ..checks.overwrites import now
 from ..engine.tensor import Tensor
 from ..functions.creation import tensor
 from . import mistakes
@@ -24,9 +24,9 @@ class KeyReport(NamedTuple):
 
 def snapshot(members: dict[str, Tensor]) -> dict[str, Tensor]:
     """A state dict on the members' own memory."""
-    state, now = {path: member.detach() for path, member in members.items()}, tick()
+    state, moment = {path: member.detach() for path, member in members.items()}, now()
     for value in state.values():
-        value.taken_at = now
+        value.taken_at = moment
     return state
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..checks.overwrites import IN_PLACE, note_writes
 from ..compat.unsupported import pytorch_keywords, unknown_names_of
-from ..engine.op import Value, quietly
+from ..engine.op import Value
 from ..engine.tensor import Tensor
 from ..functions.creation import zeros
-from ..functions.operations import stack
+from ..functions.joining import stack
+from ..quiet import quietly
 from ..tracing import all_true, as_array, as_float
 
 __getattr__ = unknown_names_of(__name__)

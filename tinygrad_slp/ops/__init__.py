@@ -1,4 +1,4 @@
-"""The mathematics, one file a family. Knows NumPy and nothing else."""
+"""The mathematics: each op with its derivative, one file a family. The tricks are in `fast`."""
 
 from . import (
     activations,

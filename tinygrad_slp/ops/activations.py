@@ -2,42 +2,43 @@
 
 import numpy as np
 
-from ..engine.op import Op, Value, constant
-from .reductions import peak, total
+from ..engine.op import Array, Op, Value
+from . import fast
+from .fast import Axes
+from .reductions import total
 from .selection import clamp_max, masked
 
-
-def _relu(x: Value) -> Value:
-    # NumPy's maximum is twice as quick against an array of zeros as against the number.
-    shape = x.shape if x.size <= 2**15 else x.shape[-1:] if x.shape[-1] <= 2**15 else ()
-    return np.maximum(x, constant(0, x.dtype, shape))
-
-
+# σ(x) = 1 / (1 + e⁻ˣ), and σ′ = σ(1 − σ): the output is all that the rule needs.
 sigmoid = Op(
     "sigmoid",
-    lambda x: np.reciprocal(constant(1, x.dtype) + np.exp(-x)),
+    lambda x: 1 / (1 + np.exp(-x)),
     lambda g, out, x: g * (out * (1 - out)),
     reads=["out"],
+    kind="elementwise",
 )
 tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1 - out * out), reads=["out"])
+# max(x, 0) lets the gradient through where it let x through.
 relu = Op(
     "relu",
-    _relu,
+    fast.positive_part,
     lambda g, out, x: masked(g, out > 0),
     reads=["out"],
     integers=True,
+    kind="elementwise",
 )
 leaky_relu = Op(
     "leaky_relu",
     lambda x, slope: np.maximum(x, slope * x) if 0 < slope <= 1 else np.where(x > 0, x, slope * x),
     lambda g, out, x, slope: masked(g, x > 0) + masked(g * slope, x <= 0),
     reads=["x"],
+    kind="elementwise",
 )
 elu = Op(
     "elu",
-    lambda x, alpha: _relu(x) + alpha * np.expm1(-_relu(-x)),
+    lambda x, alpha: fast.positive_part(x) + alpha * np.expm1(-fast.positive_part(-x)),
     lambda g, out, x, alpha: masked(g, x > 0) + masked(g * alpha * np.exp(clamp_max(x, 0)), x <= 0),
     reads=["x"],
+    kind="elementwise",
 )
 
 
@@ -46,35 +47,41 @@ def _silu_rule(g: Value, out: Value, x: Value) -> Value:
     return g * (gate * (1 + x * (1 - gate)))
 
 
-silu = Op("silu", lambda x: x * sigmoid.forward(x), _silu_rule, reads=["x"])
+silu = Op("silu", lambda x: x * sigmoid(x), _silu_rule, reads=["x"], kind="elementwise")
 
-
-def _log1p(x: Value) -> Value:
-    if x.size < 1024:
-        return np.log1p(x)
-    # NumPy's log is several times faster; the last term restores what rounding 1 + x lost.
-    rounded = 1 + x
-    return np.log(rounded) + (x - (rounded - 1)) / rounded
-
-
-# log(1 + exp(x)), arranged so that exp never overflows.
+# log(1 + eˣ), arranged so that exp never overflows.
 softplus = Op(
     "softplus",
-    lambda x: _relu(x) + _log1p(np.exp(-np.abs(x))),
+    lambda x: fast.positive_part(x) + fast.log1p(np.exp(-np.abs(x))),
     lambda g, out, x: g * sigmoid(x),
     reads=["x"],
+    kind="elementwise",
+)
+# log(eᵃ + eᵇ).
+logaddexp = Op(
+    "logaddexp",
+    np.logaddexp,
+    lambda g, out, a, b: g * sigmoid(a - b),
+    lambda g, out, a, b: g * sigmoid(b - a),
+    reads=["a b", "a b"],
 )
 
 
-def _softmax(x: Value, axis: tuple[int, ...]) -> Value:
+def _softmax(x: Array, axis: Axes) -> Value:
     # Subtracting the largest logit changes nothing, and keeps exp at or below 1.
-    weights = np.exp(x - peak(x, axis))
-    return weights / total.forward(weights, axis, True)
+    weights = np.exp(x - fast.largest(x, axis))
+    return weights / fast.total(weights, axis, True)
 
 
-def _log_softmax(x: Value, axis: tuple[int, ...]) -> Value:
-    shifted = x - peak(x, axis)
-    return shifted - np.log(total.forward(np.exp(shifted), axis, True))
+def _log_softmax(x: Array, axis: Axes) -> Value:
+    shifted = x - fast.largest(x, axis)
+    return shifted - np.log(fast.total(np.exp(shifted), axis, True))
+
+
+def _logsumexp(x: Array, axis: Axes) -> Value:
+    shift = fast.largest(x, axis)
+    shift = fast.masked(shift, np.isfinite(shift))
+    return np.log(fast.total(np.exp(x - shift), axis, True)) + shift
 
 
 softmax = Op(
@@ -82,21 +89,19 @@ softmax = Op(
     _softmax,
     lambda g, out, x, axis: out * (g - total(g * out, axis=axis, keepdims=True)),
     reads=["out"],
+    kind="along axis",
 )
 log_softmax = Op(
     "log_softmax",
     _log_softmax,
     lambda g, out, x, axis: g - np.exp(out) * total(g, axis=axis, keepdims=True),
     reads=["out"],
+    kind="along axis",
 )
-
-
-def _logsumexp(x: Value, axis: tuple[int, ...]) -> Value:
-    shift = peak(x, axis)
-    shift = masked.forward(shift, np.isfinite(shift))
-    return np.log(total.forward(np.exp(x - shift), axis, True)) + shift
-
-
 logsumexp = Op(
-    "logsumexp", _logsumexp, lambda g, out, x, axis: g * np.exp(x - out), reads=["out x"]
+    "logsumexp",
+    _logsumexp,
+    lambda g, out, x, axis: g * np.exp(x - out),
+    reads=["out x"],
+    kind="along axis",
 )

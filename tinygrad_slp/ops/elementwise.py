@@ -1,8 +1,13 @@
-"""Arithmetic and the elementary functions. The walk undoes broadcasting, so no rule has to."""
+"""Arithmetic and the elementary functions.
+
+In each rule, g is ∂L/∂out, and the result is g times the slope: the chain rule, element by element.
+The backward pass undoes broadcasting, so no rule has to.
+"""
 
 import numpy as np
 
 from ..engine.op import Op, Value
+from . import fast
 from .selection import masked, no_gradient
 
 add = Op(
@@ -46,18 +51,14 @@ remainder = Op(
 )
 
 
-def _power(x: Value, n: float) -> Value:
-    # NumPy's power is some twenty times slower than a product.
-    return x * x * (x if n == 3 else x * x) if n in (3, 4) else x**n
-
-
 # x ** n for a plain number n.
 power = Op(
     "power",
-    _power,
+    fast.power,
     lambda g, out, x, n: g * (n * x ** (n - 1)) if n else no_gradient(g),
     reads=["x"],
     integers=True,
+    kind="elementwise",
 )
 # a ** b for a tensor b. At a = 0 the textbook rules would give 0 * inf.
 pow = Op(
@@ -84,6 +85,20 @@ tan = Op("tan", np.tan, lambda g, out, x: g * (1 + out * out), reads=["out"])
 arctan = Op("arctan", np.arctan, lambda g, out, x: g / (1 + x * x), reads=["x"])
 sinh = Op("sinh", np.sinh, lambda g, out, x: g * np.cosh(x), reads=["x"])
 cosh = Op("cosh", np.cosh, lambda g, out, x: g * np.sinh(x), reads=["x"])
+# The angle of the point (x, y).
+arctan2 = Op(
+    "arctan2",
+    np.arctan2,
+    lambda g, out, y, x: g * _over_squared_radius(x, y, x),
+    lambda g, out, y, x: -g * _over_squared_radius(y, y, x),
+    reads=["y x", "y x"],
+)
+
+
+def _over_squared_radius(top: Value, y: Value, x: Value) -> Value:
+    squared = x * x + y * y
+    return top / (squared + (squared == 0))  # At the origin the slope counts as 0.
+
 
 # Staircases: flat wherever they have a slope at all.
 sign = Op("sign", np.sign, lambda g, out, x: no_gradient(g), reads=[""], integers=True)
@@ -99,11 +114,12 @@ floor_divide = Op(
     integers=True,
 )
 
-# The walk casts each gradient to its input's dtype, which is all that this rule needs.
+# The backward pass casts each gradient to its input's dtype, which is all that this rule needs.
 cast = Op(
     "cast",
     lambda x, dtype: x.astype(dtype),
     lambda g, out, x, dtype: g,
     reads=[""],
     integers=True,
+    kind="elementwise",
 )

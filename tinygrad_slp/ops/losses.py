@@ -1,24 +1,19 @@
 """Losses that are one step of the graph, for speed or for numerical stability."""
 
-import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from ..engine.op import Op, Value, constant
-from ..tracing import new_array
-from .activations import sigmoid, softmax, softplus
-from .reductions import average, peak
+from ..engine.op import Array, Op, Value
+from . import fast
+from .activations import sigmoid, softmax
 from .selection import clamp_max, clamp_min
 from .shapes import reshape
 
-_FLOOR = float(np.float32(1e-12))  # PyTorch's.
 
-
-def _mse(prediction: Value, target: Value) -> tuple[Value, Value]:
+def _mse(prediction: Array, target: Array) -> tuple[Value, Value]:
     error = prediction - target
-    return average((error * error).ravel()), error
+    return fast.average(error * error), error
 
 
 def _mse_rule(g: Value, out: Value, prediction: Value, target: Value, error: Value = None) -> Value:
@@ -26,72 +21,52 @@ def _mse_rule(g: Value, out: Value, prediction: Value, target: Value, error: Val
     return g * 2 / math.prod(error.shape) * error
 
 
+# mean((prediction − target)²). The error is a spare value: the rule would only compute it again.
 mse_loss = Op(
     "mse_loss",
     _mse,
     _mse_rule,
     lambda g, out, prediction, target, error=None: -_mse_rule(g, out, prediction, target, error),
     reads=["prediction target", "prediction target"],
+    kind="along axis",
 )
 
 
-def _smooth_l1(error: Value, beta: float) -> Value:
-    size = np.abs(error)
-    inner = np.minimum(size, beta)
-    return inner * inner / (2 * beta) + (size - inner)
+def _smooth_l1(error: Array, beta: float) -> Value:
+    inner = np.clip(error, -beta, beta)
+    return inner * (error - inner / 2) / beta
 
 
+# error² / 2β within β of 0, and a straight line of slope 1 beyond.
 smooth_l1 = Op(
     "smooth_l1",
     _smooth_l1,
     lambda g, out, error, beta: g * clamp_max(clamp_min(error / beta, -1), 1),
     reads=["error"],
+    kind="elementwise",
 )
 
-
-@functools.lru_cache(maxsize=16)
-def _identity(n: int, dtype: np.dtype[Any]) -> Value:
-    return np.eye(n, dtype=dtype)
-
-
-def _one_hot(labels: Value, n: int, dtype: np.dtype[Any]) -> Value:
-    if n <= 128:
-        return new_array(_identity(n, dtype)).take(labels, 0)
-    rows = new_array(np.zeros((labels.size, n), dtype))
-    rows.reshape(-1)[labels.ravel() + _row_starts(labels.size, n)] = 1
-    return rows.reshape(*labels.shape, n)
-
-
-one_hot = Op("one_hot", _one_hot, integers=True)
-
-
-@functools.lru_cache(maxsize=16)
-def _row_starts(rows: int, classes: int) -> Value:
-    return np.arange(0, rows * classes, classes)
-
-
-def _pick(x: Value, labels: Value) -> Value:
-    return x.take(labels + _row_starts(*x.shape))
-
+one_hot = Op("one_hot", fast.one_hot, integers=True)
 
 # From each row, the element that its label names.
 pick = Op(
     "pick",
-    _pick,
+    fast.pick,
     lambda g, out, x, labels: (
         reshape(g, shape=(*g.shape, 1)) * one_hot(labels, n=x.shape[1], dtype=x.dtype)
     ),
     None,
     reads=["labels", ""],
+    kind="linear",
 )
 
 
-def _cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
-    shifted = logits - peak(logits, (1,))
+def _cross_entropy(logits: Array, labels: Array) -> tuple[Value, Value]:
+    shifted = logits - fast.largest(logits, (1,))  # As in softmax, so that exp cannot overflow.
     weights = np.exp(shifted)
-    sums = weights.dot(constant(1, weights.dtype, logits.shape[1:]))
-    each = np.log(sums) - _pick(shifted, labels)
-    return average(each), weights / sums[:, None]
+    sums = fast.total(weights, (1,), False)
+    each = np.log(sums) - fast.pick(shifted, labels)
+    return fast.average(each), weights / sums[:, None]
 
 
 def _cross_entropy_rule(
@@ -102,33 +77,75 @@ def _cross_entropy_rule(
     return g / rows * (p - one_hot(labels, n=classes, dtype=logits.dtype))
 
 
-# The mean over rows of -log softmax(logits)[label].
+# The mean over rows of −log softmax(logits)[label].
 cross_entropy = Op(
-    "cross_entropy", _cross_entropy, _cross_entropy_rule, None, reads=["logits labels", ""]
+    "cross_entropy",
+    _cross_entropy,
+    _cross_entropy_rule,
+    None,
+    reads=["logits labels", ""],
+    kind="along axis",
 )
 
-
-def _logs(p: Value) -> tuple[Value, Value]:
-    """log p and log(1 - p), held above -100 so that a saturated prediction costs a finite loss."""
-    return clamp_min(np.log(p), -100), clamp_min(np.log1p(-p), -100)
+# The least that p(1 − p) counts as, which keeps the slope finite at 0 and 1. It is PyTorch's.
+LEAST_VARIANCE = float(np.float32(1e-12))
 
 
-def _bce(p: Value, target: Value) -> Value:
-    log_yes, log_no = _logs(p)
-    return (target - 1) * log_no - target * log_yes
+def _bce(p: Array, target: Array) -> Value:
+    # The logs are held above −100, so that a prediction of exactly 0 or 1 costs a finite loss.
+    return (target - 1) * clamp_min(np.log1p(-p), -100) - target * clamp_min(np.log(p), -100)
 
 
+def _bce_rule(g: Value, p: Value, target: Value, least: float = LEAST_VARIANCE) -> Value:
+    return g * (p - target) / clamp_min(p * (1 - p), least)
+
+
+# −y log p − (1 − y) log(1 − p).
 bce = Op(
     "bce",
     _bce,
-    lambda g, out, p, target: g * (p - target) / clamp_min(p * (1 - p), _FLOOR),
+    lambda g, out, p, target: _bce_rule(g, p, target),
     lambda g, out, p, target: g * (np.log1p(-p) - np.log(p)),
     reads=["p target", "p"],
+    kind="elementwise",
 )
+
+
+def _bce_with_logits(z: Array, target: Array) -> Value:
+    return fast.positive_part(z) - target * z + fast.log1p(np.exp(-np.abs(z)))
+
+
+# The same for p = σ(z), computed from z, which cannot round to 0 or 1.
 bce_with_logits = Op(
     "bce_with_logits",
-    lambda z, target: (1 - target) * z + softplus.forward(-z),
+    _bce_with_logits,
     lambda g, out, z, target: g * (sigmoid(z) - target),
     lambda g, out, z, target: -g * z,
     reads=["z target", "z"],
+    kind="elementwise",
+)
+
+
+def _finite(z: Array) -> Value:
+    largest = float(np.finfo(z.dtype).max)
+    return np.minimum(np.maximum(z, -largest), largest)
+
+
+def _lost_in_saturation(
+    g: Value, out: Value, p: Value, target: Value, z: Value, least: float = LEAST_VARIANCE
+) -> Value:
+    """The true ∂L/∂z = σ(z) − y, less what reaches z through p. That is 0 until p saturates."""
+    exact = sigmoid(z)
+    return g * (exact - target) - _bce_rule(g, p, target, least) * (exact * (1 - exact))
+
+
+# `bce` of a p that is known to be σ(z). The loss is computed from z, and p has its usual gradient.
+bce_of_sigmoid = Op(
+    "bce",
+    lambda p, target, z, least=None: _bce_with_logits(_finite(z), target),
+    lambda g, out, p, target, z, least=LEAST_VARIANCE: _bce_rule(g, p, target, least),
+    lambda g, out, p, target, z, least=None: -g * z,
+    _lost_in_saturation,
+    reads=["p target", "z", "p target z"],
+    kind="elementwise",
 )

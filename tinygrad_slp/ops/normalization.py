@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..engine.op import Op, Value
-from .reductions import Axes, mean
+from .fast import Axes
+from .reductions import mean
 
 
 def mean_and_std(x: Value, axis: Axes, eps: float) -> tuple[Value, Value]:
@@ -47,4 +48,4 @@ def _standardize_rule(
 
 
 # (x − μ) / σ. Its spare values are the mean and the variance.
-standardize = Op("standardize", _standardize, _standardize_rule, reads=["out x"])
+standardize = Op("standardize", _standardize, _standardize_rule, reads=["out x"], kind="along axis")

@@ -23,6 +23,8 @@ def axes_of(dims: Any, ndim: int) -> tuple[int, ...]:
     """None, one dim or several, as sorted positions."""
     if dims is None:
         return tuple(range(ndim))
+    if type(dims) is int and -ndim <= dims < ndim:
+        return (dims % ndim,)
     listed = dims if isinstance(dims, (tuple, list)) else [dims]
     axes = tuple(sorted([axis_of(dim, ndim) for dim in listed]))
     return axes if ndim else ()
@@ -34,22 +36,39 @@ def _reduction(op: Op) -> Callable[..., Value]:
     )
 
 
+def _in_dtype(function: Callable[..., Value]) -> Callable[..., Value]:
+    """The same function, with NumPy's `dtype` argument."""
+
+    def call(a: Value, axis: Any = None, dtype: Any = None, **options: Any) -> Value:
+        a = a if dtype is None else elementwise.cast(a, dtype=np.dtype(dtype))
+        return function(a, axis, **options)
+
+    return call
+
+
 def transpose(a: Value, axes: Any = None) -> Value:
+    """Put the axes in the given order, or else reverse them."""
     order = reversed(range(a.ndim)) if axes is None else axes
     return shapes.permute(a, axes=tuple(axis_of(axis, a.ndim) for axis in order))
 
 
 def swapaxes(a: Value, axis1: int, axis2: int) -> Value:
+    """Exchange two axes."""
     first, second = axis_of(axis1, a.ndim), axis_of(axis2, a.ndim)
     return transpose(a, [{first: second, second: first}.get(i, i) for i in range(a.ndim)])
 
 
-def expand_dims(a: Value, axis: int) -> Value:
-    axis = axis_of(axis, a.ndim + 1)
-    return shapes.reshape(a, shape=(*a.shape[:axis], 1, *a.shape[axis:]))
+def expand_dims(a: Value, axis: int | tuple[int, ...]) -> Value:
+    """Add axes of length 1."""
+    added = len(axis) if isinstance(axis, tuple) else 1
+    shape = list(a.shape)
+    for position in axes_of(axis, a.ndim + added):
+        shape.insert(position, 1)
+    return shapes.reshape(a, shape=tuple(shape))
 
 
 def dot(a: Value, b: Value) -> Value:
+    """The product of numbers, vectors or matrices."""
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return elementwise.mul(a, b)
     if np.ndim(b) > 2:
@@ -58,11 +77,13 @@ def dot(a: Value, b: Value) -> Value:
 
 
 def clip(a: Value, a_min: Value = None, a_max: Value = None) -> Value:
+    """Hold the elements between bounds, either of which may be None."""
     a = a if a_min is None else selection.clamp_min(a, a_min)
     return a if a_max is None else selection.clamp_max(a, a_max)
 
 
 def outer(a: Value, b: Value) -> Value:
+    """The matrix of all products aᵢ·bⱼ."""
     return shapes.reshape(a, shape=(-1, 1)) * shapes.reshape(b, shape=(1, -1))
 
 
@@ -71,11 +92,15 @@ def _cumsum(a: Value, axis: int | None = None) -> Value:
     return reductions.cumsum(flat, axis=axis_of(axis or 0, flat.ndim))
 
 
-def concatenate(arrays: Any, axis: int = 0) -> Value:
+def concatenate(arrays: Any, axis: int | None = 0) -> Value:
+    """Join values along an axis that they have, or flattened if it is None."""
+    if axis is None:
+        return concatenate([shapes.reshape(array, shape=(-1,)) for array in arrays])
     return shapes.concatenate(list(arrays), axis_of(axis, arrays[0].ndim))
 
 
 def stack(arrays: Any, axis: int = 0) -> Value:
+    """Join values along a new axis."""
     return concatenate([expand_dims(array, axis) for array in arrays], axis)
 
 
@@ -87,13 +112,13 @@ UFUNCS: dict[Any, Op] = {
 } | {np.maximum: selection.maximum, np.minimum: selection.minimum, np.matmul: products.matmul}
 
 FUNCTIONS: dict[Any, Callable[..., Value]] = {
-    np.sum: _reduction(reductions.total),
-    np.mean: _reduction(reductions.mean),
+    np.sum: _in_dtype(_reduction(reductions.total)),
+    np.mean: _in_dtype(_reduction(reductions.mean)),
     np.max: _reduction(reductions.amax),
     np.amax: _reduction(reductions.amax),
     np.min: _reduction(reductions.amin),
     np.amin: _reduction(reductions.amin),
-    np.cumsum: _cumsum,
+    np.cumsum: _in_dtype(_cumsum),
     np.reshape: lambda a, shape: shapes.reshape(a, shape=shape),
     np.ravel: lambda a: shapes.reshape(a, shape=(-1,)),
     np.broadcast_to: lambda array, shape: shapes.broadcast(array, shape=shape),
@@ -103,7 +128,9 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
     np.concatenate: concatenate,
     np.stack: stack,
     np.where: lambda condition, x, y: selection.where(condition != 0, x, y),
-    np.clip: clip,
+    np.clip: lambda a, a_min=None, a_max=None, *, min=None, max=None: clip(
+        a, a_min if min is None else min, a_max if max is None else max
+    ),
     np.dot: dot,
     np.outer: outer,
     np.shape: lambda a: a.shape,

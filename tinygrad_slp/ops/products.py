@@ -2,14 +2,58 @@
 
 import numpy as np
 
-from ..engine.op import Op, Value
-from .reductions import column_sums
+from ..engine.op import Array, Op, Value
+from . import fast
+from .reductions import total
 from .shapes import reshape
 
 
-def _product(a: Value, b: Value) -> Value:
-    # np.dot has the least overhead, but handles no batches.
-    return np.dot(a, b) if 0 < a.ndim <= 2 and 0 < b.ndim <= 2 else np.matmul(a, b)
+def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    """∂L/∂A = G · Bᵀ."""
+    if b.ndim == 1:
+        return _column(g) * b
+    return matmul(_row(g) if a.ndim == 1 and b.ndim > 2 else g, _transposed(b))
+
+
+def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    """∂L/∂B = Aᵀ · G."""
+    if a.ndim == 1:
+        return g * a if b.ndim == 1 else _column(a) * _row(g)
+    if b.ndim == 1 and a.ndim > 2:
+        return matmul(_row(g), a)
+    return matmul(_transposed(a), g)
+
+
+# A · B. In each rule, the last line is the case of two matrices; the others are for vectors.
+matmul: Op = Op(
+    "matmul",
+    fast.matmul,
+    _left_rule,
+    _right_rule,
+    reads=["b", "a"],
+    integers=True,
+    kind="product",
+    hint="The left side needs as many columns as the right has rows: transpose or reshape one.",
+)
+
+
+def _linear(x: Array, weight: Array, bias: Array) -> Value:
+    out = x.dot(weight.T)
+    out += bias
+    return out
+
+
+# A whole layer, x · Wᵀ + b, as one step of the graph.
+linear = Op(
+    "linear",
+    _linear,
+    lambda g, out, x, weight, bias: g.dot(weight),
+    lambda g, out, x, weight, bias: g.T.dot(x),
+    lambda g, out, x, weight, bias: total(g, axis=(0,), keepdims=False),  # Every row used b.
+    reads=["weight", "x", ""],
+    kind="product",
+    hint="The bias needs one element for each row of the weight.",
+)
 
 
 def _transposed(x: Value) -> Value:
@@ -22,46 +66,3 @@ def _column(x: Value) -> Value:
 
 def _row(x: Value) -> Value:
     return reshape(x, shape=(*x.shape[:-1], 1, x.shape[-1]))
-
-
-def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    if b.ndim == 1:
-        return _column(g) * b
-    return matmul(_row(g) if a.ndim == 1 and b.ndim > 2 else g, _transposed(b))
-
-
-def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    if a.ndim == 1:
-        return g * a if b.ndim == 1 else _column(a) * _row(g)
-    if b.ndim == 1 and a.ndim > 2:
-        return matmul(_row(g), a)
-    return matmul(_transposed(a), g)
-
-
-matmul: Op = Op(
-    "matmul",
-    _product,
-    _left_rule,
-    _right_rule,
-    reads=["b", "a"],
-    integers=True,
-    hint="The left side needs as many columns as the right has rows: transpose or reshape one.",
-)
-
-
-def _linear(x: Value, weight: Value, bias: Value) -> Value:
-    out = x.dot(weight.T)
-    out += bias
-    return out
-
-
-# A whole layer, x @ weight.T + bias, as one step of the graph.
-linear = Op(
-    "linear",
-    _linear,
-    lambda g, out, x, weight, bias: g.dot(weight),
-    lambda g, out, x, weight, bias: g.T.dot(x),
-    lambda g, out, x, weight, bias: column_sums(g),
-    reads=["weight", "x", ""],
-    hint="The bias needs one element for each row of the weight.",
-)

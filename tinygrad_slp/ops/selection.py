@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..engine.op import Op, Value
-from ..tracing import select
+from . import fast
 
 # An op without rules gives a result that is never tracked.
 eq = Op("eq", np.equal, integers=True)
@@ -23,15 +23,17 @@ isfinite = Op("isfinite", np.isfinite, integers=True)
 # x where the mask is true and 0 elsewhere, even if x is infinite there.
 masked: Op = Op(
     "masked",
-    select,
+    fast.masked,
     lambda g, out, x, mask: masked(g, mask),
     None,
     reads=["mask", ""],
     integers=True,
+    kind="elementwise",
 )
 
 
 def no_gradient(g: Value) -> Value:
+    """Zeros in the shape of g, even where g is infinite."""
     return masked(g, False)
 
 
@@ -43,26 +45,27 @@ where = Op(
     lambda g, out, mask, a, b: masked(g, mask ^ True),
     reads=["", "mask", "mask"],
     integers=True,
+    kind="elementwise",
 )
 
 
-def _share(g: Value, wins: Value, ties: Value) -> Value:
+def _winners_share(g: Value, wins: Value, ties: Value) -> Value:
     return where(ties, g / 2, masked(g, wins))
 
 
 maximum = Op(
     "maximum",
     np.maximum,
-    lambda g, out, a, b: _share(g, a > b, a == b),
-    lambda g, out, a, b: _share(g, b > a, a == b),
+    lambda g, out, a, b: _winners_share(g, a > b, a == b),
+    lambda g, out, a, b: _winners_share(g, b > a, a == b),
     reads=["a b", "a b"],
     integers=True,
 )
 minimum = Op(
     "minimum",
     np.minimum,
-    lambda g, out, a, b: _share(g, a < b, a == b),
-    lambda g, out, a, b: _share(g, b < a, a == b),
+    lambda g, out, a, b: _winners_share(g, a < b, a == b),
+    lambda g, out, a, b: _winners_share(g, b < a, a == b),
     reads=["a b", "a b"],
     integers=True,
 )
@@ -92,4 +95,5 @@ tie = Op(
     lambda g, out, x, anchor: g,
     lambda g, out, x, anchor: no_gradient(g),
     reads=["", ""],
+    kind="linear",
 )

@@ -4,10 +4,9 @@ import functools
 
 import numpy as np
 
-from ..engine.op import Op, Shape, Value
+from ..engine.op import Op, Value
+from . import fast
 from .indexing import index
-
-_SCALARS = (np.float32, np.float64)
 
 reshape: Op = Op(
     "reshape",
@@ -15,7 +14,7 @@ reshape: Op = Op(
     lambda g, out, x, shape: reshape(g, shape=x.shape),
     reads=[""],
     integers=True,
-    view=True,
+    kind="rearranging",
     hint="The new shape must hold as many elements; one size may be -1.",
 )
 permute: Op = Op(
@@ -24,27 +23,24 @@ permute: Op = Op(
     lambda g, out, x, axes: permute(g, axes=tuple(axes.index(i) for i in range(len(axes)))),
     reads=[""],
     integers=True,
-    view=True,
+    kind="rearranging",
     hint="Name each dim exactly once.",
 )
 
 
-def _broadcast(x: Value, shape: Shape) -> Value:
-    if type(x) in _SCALARS:  # The gradient of every full sum, for which np.broadcast_to is slow.
-        return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
-    return np.broadcast_to(x, shape)
-
-
+# The backward pass sums every gradient back to its input's shape, so this rule need not.
 broadcast = Op(
     "broadcast",
-    _broadcast,
+    fast.broadcast,
     lambda g, out, x, shape: g,
     reads=[""],
     integers=True,
-    view=True,
+    kind="rearranging",
     hint="Only dims of size 1 can be expanded; use repeat() to tile the others.",
 )
-clone = Op("clone", lambda x: x.copy(), lambda g, out, x: g, reads=[""], integers=True)
+clone = Op(
+    "clone", lambda x: x.copy(), lambda g, out, x: g, reads=[""], integers=True, kind="rearranging"
+)
 
 
 def _own_part(position: int, g: Value, out: Value, *parts: Value, axis: int) -> Value:
@@ -62,6 +58,7 @@ def concatenation(parts: int) -> Op:
         *(lambda *args, i=i, axis: _own_part(i, *args, axis=axis) for i in range(parts)),
         reads=[""] * parts,
         integers=True,
+        kind="rearranging",
         hint="All sizes must match except along the dim that is joined.",
     )
 
@@ -70,6 +67,7 @@ _MOST_PARTS = 32
 
 
 def concatenate(parts: list[Value], axis: int) -> Value:
+    """Join any number of values along an axis."""
     # Every rule is handed every input, so thousands of parts are joined as a tree.
     while len(parts) > _MOST_PARTS:
         starts = range(0, len(parts), _MOST_PARTS)

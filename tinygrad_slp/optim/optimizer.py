@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..engine.grad_mode import enable_grad
-from ..engine.op import quietly
+from ..quiet import quietly
 from .bookkeeping import Bookkeeping
 
 __all__ = ["Optimizer"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.grad_mode import enable_grad
-from ..engine.graph import history
 from ..engine.op import Value as Array
 from ..engine.tensor import Tensor
 from ..nn import Linear, Module, Sequential
+from ..walks.history import history
 from .probing import Model, borrowed
 from .views import Data
 

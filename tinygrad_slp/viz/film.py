@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
 
-from ..engine.graph import history
 from ..engine.op import Value as Array
 from ..engine.tensor import Tensor
+from ..walks.history import history
 from .canvas import blank, literal
 from .history import History
 from .probing import Model

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..engine.graph import Node, history
+from ..engine.graph import Node
 from ..engine.op import Value as Array
 from ..engine.tensor import Tensor
 from ..explaining.names import names_of, printable
 from ..explaining.notation import SMALL, number, numbers
 from ..explaining.readings import tracked_node
-from ..walks.values import values_of
+from ..walks.history import history, values_of
 from .boxes import FAINT, Box, draw_boxes
 from .canvas import clipped
 from .readings import read, tracked_among

@@ -7,7 +7,7 @@ from ..engine.graph import Node
 from ..engine.op import Value as Array
 from ..engine.tensor import Tensor, apply
 from ..explaining.readings import gradients_of
-from ..walks.values import values_of
+from ..walks.history import values_of
 
 Readings = tuple[dict[Node, Array], dict[Node, Array]]  # Values, and gradients.
 

@@ -45,7 +45,7 @@ class View:
         self._model, self._grid = model, grid
         with borrowed(model) as probe, enable_grad():
             node = Tensor.of(probe(Tensor.holding(self._rows(0, 2)))).node
-        while node and node.op and node.op.view:
+        while node and node.op and node.op.kind == "rearranging" and len(node.inputs) == 1:
             node = node.inputs[0]
         self._ends_in_a_layer = bool(
             node and node.op and node.op.name in ("linear", "matmul", "add")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays.intake import Size
+from ...arrays.sizes import Size
 
 SINGLETONS = (type(None), bool, type(...))
 NUMBERS = frozenset([int, float, *(np.dtype(code).type for code in "bBhHiIlLqQefd")])

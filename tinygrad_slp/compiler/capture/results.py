@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.graph import Node, history
+from ...engine.graph import Node
 from ...engine.op import Op
 from ...engine.tensor import Tensor
+from ...walks.history import history
 from ..program.instructions import Buffer, Refusal, View
 from .plain_values import is_plain
 from .proxies import Proxy, subject_of

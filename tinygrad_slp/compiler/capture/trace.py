@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import tracing
 from ...arrays import dtypes
-from ...checks.overwrites import tick
+from ...checks.overwrites import now
 from ...engine.grad_mode import mode
 from ..program.costs import Budget
 from ..program.instructions import Instruction, Refusal, flushing
@@ -42,7 +42,7 @@ class Trace(Recorder):
         changes.begin_trace()
         self.twins = Twins(self, pinned, changes)
         self.final_calls: list[Callable[[], None]] = []
-        self.began = tick()
+        self.began = now()
         self.result: Any = None
         self.refusal: Refusal | None = None
         self.raised: type[BaseException] | None = None

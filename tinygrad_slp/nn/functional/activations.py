@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ...arrays.dtypes import DType
-from ...engine.op import Value as Data
+from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, special
 

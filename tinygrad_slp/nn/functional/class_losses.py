@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...arrays import dtypes
+from ...arrays.intake import Data
 from ...checks import mistakes
-from ...engine.op import Value as Data
 from ...engine.tensor import Tensor, apply
 from ...ops import losses, selection
 from ...tracing import as_array, labels_in_range

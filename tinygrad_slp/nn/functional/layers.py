@@ -3,8 +3,8 @@
 import math
 
 from ...arrays import dtypes, sampling
+from ...arrays.intake import Data
 from ...engine.op import Value
-from ...engine.op import Value as Data
 from ...engine.tensor import Tensor, apply
 from ...ops import losses, products
 from ...tracing import as_array, labels_in_range

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ...arrays import dtypes
-from ...checks import mistakes
-from ...engine.op import Value as Data
+from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
 from ...tracing import all_true
+from .probabilities import bce_of_each
 
 
 def check_reduction(reduction: str, also: tuple[str, ...] = ()) -> None:
@@ -123,9 +123,7 @@ def binary_cross_entropy(
         # NaN passes, so that backward() can say where it came from.
         if not all_true(~((values < 0) | (values > 1))):
             raise ValueError(f"binary_cross_entropy needs values from 0 to 1 as {fix}.")
-    each = apply(losses.bce, p, target)
-    if each.is_tracked:
-        mistakes.check_saturation(p.array, target.array)
+    each = bce_of_each(p, target)
     return reduced(each if weight is None else each * _factor(weight, each), reduction)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...arrays.intake import Data
+from ...arrays.sizes import sizes_from
 from ...checks.overwrites import note_write
-from ...engine.op import Value, quietly
-from ...engine.op import Value as Data
+from ...engine.op import Value
 from ...engine.tensor import Tensor, apply
-from ...methods.shapes import sizes_from
 from ...ops.normalization import moments, standardize
+from ...quiet import quietly
 from ...tracing import as_float
 
 

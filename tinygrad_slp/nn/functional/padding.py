@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from ...engine.op import Value as Data
+from ...arrays.intake import Data
+from ...arrays.sizes import sizes_from
 from ...engine.tensor import Tensor
 from ...functions.creation import full
-from ...methods.shapes import sizes_from
 
 _NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
     "reflect": "reflect",

@@ -12,7 +12,7 @@ from ...compat.unsupported import pytorch_methods
 from ...engine.op import Value
 from ...engine.tensor import Tensor, apply
 from ...functions.creation import as_tensor
-from ...functions.operations import stack
+from ...functions.joining import stack
 from ...ops.indexing import index
 from .dataset import Subset, TensorDataset
 

@@ -1,0 +1,78 @@
+"""Which values a node keeps for its rules, and making sure that they are still what was saved."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .overwrites import WriteLog, as_it_was, safe_to_keep, shared_owners, write_log, written_since
+
+if TYPE_CHECKING:
+    from ..engine.graph import Node
+    from ..engine.op import Array, Op, Value
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(
+    reads: tuple[tuple[int, ...], ...], tracked: tuple[int, ...]
+) -> tuple[frozenset[int], tuple[int, ...]]:
+    """The slots of `[out, *inputs]` that the tracked inputs' rules read, and the other inputs."""
+    read = frozenset(slot for position in tracked for slot in reads[position])
+    return read, tuple(i for i in range(len(reads)) if i + 1 not in read)
+
+
+def values_to_keep(
+    op: Op, tracked: tuple[int, ...], out: Array, values: list[Value], inputs: Sequence[Any]
+) -> list[Value]:
+    """`[out, *values]` without the arrays that no rule reads, so that those can be freed.
+
+    An input that is dropped leaves its node, which still has a shape. A leaf's array always stays,
+    for `explain`.
+    """
+    read, unread = _slots(op.reads, tracked)
+    kept = [out if 0 in read else None, *values]
+    for position in unread:
+        source = inputs[position]
+        if source is not values[position] and source.op:
+            kept[position + 1] = source
+    return kept
+
+
+def guard(node: Node) -> WriteLog:
+    """Protect a new node's saved values from later writes, for as long as the result is held."""
+    log = write_log()
+    if shared_owners and node.op and node.saved:
+        for slot in _slots(node.op.reads, tuple(node.tracked))[0]:
+            if isinstance(node.saved[slot], np.ndarray):
+                node.saved[slot] = safe_to_keep(node.saved[slot], log)
+    return log
+
+
+def verified_values(node: Node) -> list[Value]:
+    """A node's saved values, each checked if a rule is about to read it."""
+    assert node.op
+    values = list(node.saved or [None, *node.inputs])
+    for slot in {slot for position in node.tracked for slot in node.op.reads[position]}:
+        values[slot] = verified(values[slot], node.created, node.op.name)
+    return values
+
+
+def verified(value: Value, saved_at: int, op_name: str) -> Value:
+    """A value as it was saved. Raises if a tensor has overwritten it, or it has been released."""
+    if isinstance(value, (int, float)):
+        return value
+    if not isinstance(value, np.ndarray):
+        raise RuntimeError(
+            f"An earlier backward() let go of a value that the gradient of {op_name} needs. "
+            "Run the forward pass again, or pass retain_graph=True to the first backward()."
+        )
+    if cause := written_since(value, saved_at):
+        raise RuntimeError(
+            f"A value that the gradient of {op_name} needs was overwritten by {cause} after "
+            "the forward pass. Call backward() first, or change a clone(): y = y + 1, "
+            "not y += 1."
+        )
+    return as_it_was(value, saved_at)

@@ -1,0 +1,194 @@
+"""Quicker ways to do what NumPy does. Each docstring starts with the line that it stands for.
+
+Nothing here is needed to understand a gradient. The tests hold each function to its line.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..engine.op import Array, Shape, Value
+from ..tracing import active, as_array, new_array
+
+Axes = tuple[int, ...]
+Key = tuple[Any, ...]
+
+# Adding up this many float32 numbers one after another loses next to nothing.
+_SHORT = 1024
+_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+@functools.lru_cache(maxsize=256)
+def constant(value: float, dtype: np.dtype[Any], shape: Shape = ()) -> Array:
+    """`np.full(shape, value, dtype)`, shared and read-only."""
+    array = np.full(shape, value, dtype)
+    array.flags.writeable = False
+    return array
+
+
+def matmul(a: Array, b: Array) -> Value:
+    """`a @ b`. The method `dot` has less overhead, but handles no batches."""
+    return a.dot(b) if 0 < a.ndim <= 2 and 0 < b.ndim <= 2 else np.matmul(a, b)
+
+
+def total(x: Array, axis: Axes, keepdims: bool) -> Value:
+    """`x.sum(axis, keepdims=keepdims)`, without the rounding errors of a long float32 sum."""
+    if x.ndim == 2 and x.dtype.char in "fd":  # A product with ones is the quickest short sum.
+        rows, columns = x.shape
+        if axis == (0,) and rows <= _SHORT:
+            sums = x.T.dot(constant(1, x.dtype, (rows,)))
+            return sums[None] if keepdims else sums
+        if axis == (1,) and columns <= _SHORT:
+            return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
+    if x.dtype.char == "e" or (x.size > _SHORT and x.dtype.char == "f" and _drifts(x, axis)):
+        return np.add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
+    return np.add.reduce(x, axis, keepdims=keepdims)
+
+
+def _drifts(x: Array, axis: Axes) -> bool:
+    """NumPy sums pairwise only along contiguous memory; elsewhere rounding errors pile up."""
+    is_pairwise = x.flags.c_contiguous and axis == tuple(range(x.ndim - len(axis), x.ndim))
+    return not is_pairwise and math.prod([x.shape[i] for i in axis]) > _SHORT
+
+
+def average(x: Array) -> Value:
+    """`x.mean()`."""
+    vector = x.ravel()
+    if 0 < vector.size <= _SHORT:
+        return vector.dot(constant(1, vector.dtype, vector.shape)) / vector.size
+    return np.add.reduce(vector) / vector.size
+
+
+def largest(x: Array, axis: Axes) -> Value:
+    """`x.max(axis, keepdims=True, initial=-np.inf)`."""
+    if axis == (1,) and x.ndim == 2 and 0 < 2 * x.shape[1] <= min(x.shape[0], 128):
+        # NumPy pays for each short row that it reduces, but compares whole rows at full speed.
+        return np.maximum.reduce(x.T.copy(), 0)[:, None]
+    return np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
+
+
+def positive_part(x: Array) -> Value:
+    """`np.maximum(x, 0)`, which is twice as quick against an array of zeros."""
+    shape = x.shape if x.size <= 2**15 else x.shape[-1:] if x.shape[-1] <= 2**15 else ()
+    return np.maximum(x, constant(0, x.dtype, shape))
+
+
+def masked(x: Value, mask: Value) -> Value:
+    """`np.where(mask, x, 0)`.
+
+    Multiplying floats by the mask would turn a masked infinity into NaN, so multiply their bits.
+    """
+    if type(x) is not np.ndarray:
+        x = as_array(x)
+        if active.recorder and active.recorder.fuses:
+            return np.where(mask, x, x.dtype.type(0))
+    return (x.view(_INTEGER_OF_SIZE[x.itemsize]) * mask).view(x.dtype)
+
+
+def broadcast(x: Value, shape: Shape) -> Value:
+    """`np.broadcast_to(x, shape)`, which is slow for the one number that starts each pass."""
+    if type(x) in (np.float32, np.float64):
+        return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
+    return np.broadcast_to(x, shape)
+
+
+def power(x: Value, n: float) -> Value:
+    """`x ** n`. NumPy's power is some twenty times slower than a product."""
+    if n == 3:
+        return x * x * x
+    return (x * x) * (x * x) if n == 4 else x**n
+
+
+def log1p(x: Array) -> Value:
+    """`np.log1p(x)` for finite x of 0 or more. NumPy's log is several times faster."""
+    if x.size < 1024:
+        return np.log1p(x)
+    rounded = 1 + x
+    return np.log(rounded) + (x - (rounded - 1)) / rounded  # Restores what rounding 1 + x lost.
+
+
+@functools.lru_cache(maxsize=16)
+def _identity(n: int, dtype: np.dtype[Any]) -> Array:
+    return np.eye(n, dtype=dtype)
+
+
+@functools.lru_cache(maxsize=16)
+def _row_starts(rows: int, columns: int) -> Array:
+    return np.arange(rows) * columns
+
+
+def one_hot(labels: Array, n: int, dtype: np.dtype[Any]) -> Value:
+    """`np.eye(n, dtype=dtype)[labels]`."""
+    if n <= 128:
+        return new_array(_identity(n, dtype)).take(labels, 0)
+    rows = new_array(np.zeros((labels.size, n), dtype))
+    rows.reshape(-1)[labels.ravel() + _row_starts(labels.size, n)] = 1
+    return rows.reshape(*labels.shape, n)
+
+
+def pick(x: Array, labels: Array) -> Value:
+    """`x[np.arange(len(x)), labels]`."""
+    return x.take(labels + _row_starts(*x.shape))
+
+
+@functools.lru_cache(maxsize=16)
+def grid(shape: Shape) -> tuple[Array, ...]:
+    """`np.indices(shape, sparse=True)`, shared."""
+    return np.indices(shape, sparse=True)
+
+
+def has_arrays(key: Key) -> bool:
+    """`any(isinstance(part, np.ndarray) for part in key)`."""
+    for part in key:  # noqa: SIM110
+        if isinstance(part, np.ndarray):
+            return True
+    return False
+
+
+def _names_rows(key: Key) -> bool:
+    return len(key) == 1 and isinstance(key[0], np.ndarray) and key[0].dtype.kind == "i"
+
+
+def index(x: Array, key: Key) -> Value:
+    """`x[key]`, and contiguous if it is a copy."""
+    if _names_rows(key) and x.flags.c_contiguous:
+        return x.take(key[0], 0)
+    picked = x[key]
+    return picked.copy() if not picked.flags.c_contiguous and has_arrays(key) else picked
+
+
+def add_at(out: Array, key: Key, values: Value) -> None:
+    """`np.add.at(out, key, values)`, for a contiguous `out`. That is quick only in one dim."""
+    if values.size <= 64 and not active.recorder:
+        np.add.at(out, key, values)
+        return
+    if _names_rows(key):  # A few rows of what may be a huge table.
+        width = math.prod(out.shape[1:])
+        places = key[0][..., None] * width + np.arange(width)
+    else:
+        places = index(new_array(np.arange(out.size).reshape(out.shape)), key)
+    np.add.at(out.reshape(-1), places.reshape(-1), values.reshape(-1))
+
+
+def argsort(x: Array, axis: int, descending: bool) -> Value:
+    """`np.argsort(-x if descending else x, axis, kind="stable")`, with NaN as the largest."""
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    # Flipping twice keeps ties in their order and puts NaN first.
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+def argtop(x: Array, k: int, axis: int, largest: bool) -> Value:
+    """`argsort(x, axis, largest).take(range(k), axis)`, but for which of equal values come."""
+    size = x.shape[axis]
+    first = (*[slice(None)] * axis, slice(k))
+    if not 0 < 4 * k < size or x.size < 1024 or type(x) is not np.ndarray:
+        return argsort(x, axis, largest)[first].copy()
+    # Set the best k apart, and sort only those.
+    last = (*[slice(None)] * axis, slice(-k, None))
+    best = np.argpartition(x, size - k if largest else k - 1, axis)[last if largest else first]
+    best.sort(axis)
+    ranks = argsort(np.take_along_axis(x, best, axis), axis, largest)
+    return np.take_along_axis(best, ranks, axis)

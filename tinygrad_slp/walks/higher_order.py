@@ -1,0 +1,49 @@
+"""`create_graph`: a backward pass that is itself recorded, and so can be differentiated."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine.graph import Node
+from ..engine.op import Rule, Value
+from .variants import Variant, with_rules
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
+
+
+def on_tensors(order: list[Node], seeds: Mapping[Node, Tensor]) -> list[Node]:
+    """The same nodes, with each saved array as a tensor that is joined to the graph."""
+    like = next(iter(seeds.values()))
+    return [_on_tensors(node, like) for node in order]
+
+
+def _on_tensors(node: Node, like: Tensor) -> Node:
+    variant = Variant(node)
+    variant.values = _as_tensors(node, like)
+    if node.op and node.op.kind == "other":  # A user's rule may return a bare array.
+        rules = [functools.partial(_as_tensor, like, rule) for rule in node.op.rules]
+        variant.op = with_rules(node.op, rules)
+    return variant
+
+
+def _as_tensor(like: Tensor, rule: Rule, /, *values: Value, **options: Any) -> Tensor:
+    return like.of(rule(*values, **options))
+
+
+def _as_tensors(node: Node, like: Tensor) -> list[Value]:
+    # Another variant may have left edges out, but the gradient still depends on those inputs.
+    whole = node.original if isinstance(node, Variant) else node
+    out, *saved = node.saved_values()
+    values = [out if out is None else like.holding(out, whole, True)]
+    for position, (source, value) in enumerate(zip(node.inputs, saved)):
+        if isinstance(value, np.ndarray):
+            value = like.holding(value, source, position in whole.tracked)
+        values.append(value)
+    # Spare arrays have no history, so the rules must compute them again.
+    values += [spare for spare in saved[len(node.inputs) :] if callable(spare)]
+    return values
