@@ -61,7 +61,7 @@ def test_memory_is_reused_once_a_value_is_dead(size, blocks):
 
 def test_a_run_of_maps_is_one_loop_unless_it_reads_across_elements():
     recorder = Recorder(True)
-    h = np.tanh(recorder.on_input(np.ones((3, 3))) + np.ones(3)) * 2
+    h = np.tanh(recorder.on_input(np.ones((8, 8))) + np.ones(8)) * 2
     result = h + h.T
     first, second = fuse(recorder.program, {result.buffer}, lambda step: True)
     assert [step.name for step in first.steps] == ["add", "tanh", "multiply"]
