@@ -6,7 +6,7 @@ from math import e, inf, nan, pi
 
 from numpy import dtype
 
-from . import autograd, backends, cuda, nn, optim, utils
+from . import autograd, backends, cuda, distributions, nn, optim, utils
 from .arrays.dtypes import boolean as bool
 from .arrays.dtypes import (
     finfo,
@@ -39,6 +39,8 @@ from .engine.grad_mode import (
 from .engine.op import Op
 from .engine.tensor import Tensor
 from .functions.creation import *
+from .functions.einsum import einsum
+from .functions.histograms import histc, histogram
 from .functions.joining import *
 from .functions.operations import *
 from .functions.random import *
@@ -52,25 +54,25 @@ __all__ = [
     "accelerator", "add", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin",
     "argsort", "as_tensor", "atan", "atan2", "autograd", "backends", "bernoulli", "bincount", "bmm",
     "bool", "cat", "ceil", "chunk", "clamp", "clip", "clone", "compile", "concat", "concatenate",
-    "cos", "cosh", "count_nonzero", "cuda", "cumprod", "cumsum", "detach", "device", "diag", "div",
-    "divide", "dot", "double", "dtype", "e", "empty", "empty_like", "enable_grad", "eq", "equal",
-    "exp", "explain", "expm1", "eye", "finfo", "flatten", "flip", "float", "float16", "float32",
-    "float64", "floor", "from_numpy", "full", "full_like", "gather", "ge", "get_default_dtype",
-    "get_rng_state", "gt", "half", "hstack", "index_select", "inf", "inference_mode",
-    "initial_seed", "int", "int16", "int32", "int64", "int8", "is_floating_point",
-    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp",
-    "linspace", "load", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and",
-    "logical_not", "logical_or", "logsumexp", "long", "lt", "manual_seed", "matmul", "max",
-    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial",
-    "multiply", "mv", "nan", "nan_to_num", "ne", "neg", "nn", "no_grad", "nonzero", "norm",
-    "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "prod",
-    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "ravel",
-    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "round", "rsqrt", "save",
-    "scatter", "set_default_device", "set_default_dtype", "set_grad_enabled", "set_printoptions",
-    "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square",
-    "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tan", "tanh", "tensor", "testing",
-    "topk", "transpose", "true_divide", "uint8", "unbind", "unique", "unsqueeze", "utils", "var",
-    "viz", "vstack", "where", "zeros", "zeros_like",
+    "cos", "cosh", "count_nonzero", "cuda", "cumprod", "cumsum", "detach", "device", "diag",
+    "distributions", "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty",
+    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "explain", "expm1", "eye", "finfo",
+    "flatten", "flip", "float", "float16", "float32", "float64", "floor", "from_numpy", "full",
+    "full_like", "gather", "ge", "get_default_dtype", "get_rng_state", "gt", "half", "histc",
+    "histogram", "hstack", "index_select", "inf", "inference_mode", "initial_seed", "int", "int16",
+    "int32", "int64", "int8", "is_floating_point", "is_grad_enabled", "is_tensor", "isclose",
+    "isfinite", "isinf", "isnan", "le", "lerp", "linspace", "load", "log", "log10", "log1p", "log2",
+    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logsumexp", "long",
+    "lt", "manual_seed", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum",
+    "mm", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num", "ne", "neg", "nn", "no_grad",
+    "nonzero", "norm", "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi",
+    "pow", "prod", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "ravel", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "round",
+    "rsqrt", "save", "scatter", "set_default_device", "set_default_dtype", "set_grad_enabled",
+    "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort",
+    "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tan",
+    "tanh", "tensor", "testing", "topk", "transpose", "true_divide", "uint8", "unbind", "unique",
+    "unsqueeze", "utils", "var", "viz", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 __version__ = "0.1.0"

@@ -13,6 +13,7 @@ ACTIVATIONS = table("""
     nn.LeakyReLU()(x), nn.LeakyReLU(c)(x), F.leaky_relu(x, negative_slope=0.2)
     nn.ELU()(x), nn.ELU(alpha=c)(x), F.elu(x, 0.3) ¦ nn.SiLU()(x), F.silu(x) ¦ nn.LogSigmoid()(x)
     nn.Softplus()(x), nn.Softplus(2, 1)(x), F.softplus(x, beta=0.5, threshold=3)
+    nn.GELU()(x), F.gelu(x * 3) ¦ nn.GELU("tanh")(x), F.gelu(x * 3, approximate="tanh")
     nn.Softmax(dim)(x), F.softmax(x, dim=dim), F.softmax(x)
     nn.LogSoftmax(dim)(x), F.log_softmax(x, dim), F.log_softmax(x) ¦ x.logsumexp(dim)
     a = x * 1; nn.ReLU(inplace=True)(a); a ¦ a = x * 1; nn.LeakyReLU(0.1, True)(a); a
@@ -29,6 +30,12 @@ LAYERS = table("""
     m = filled(nn.BatchNorm1d(classes).double()); m(x.data).shape, m.eval()(z), list(m.buffers())
     filled(nn.BatchNorm1d(classes, 0.01, track_running_stats=False)).eval()(x)
     F.batch_norm(x.unsqueeze(-1).flatten(2), None, None, training=True, eps=0.01)
+    F.cosine_similarity(x, y, dim), F.cosine_similarity(x, z, -1, 1e-3) ¦ F.cosine_similarity(x, z)
+    F.pad(x, (dim, k), value=c), F.pad(index, [1, 2]) ¦ F.pad(x, (1, dim2, dim, 0))
+    F.pad(x[None], (dim, 1), "reflect") ¦ F.pad(x[None], (dim, 7, 1, dim2), "replicate")
+    F.pad(x[None], (dim, dim2), "circular") ¦ F.softmax(x, dim, dtype=torch.float64)
+    m = nn.LazyLinear(3, flag, dtype=x.dtype); m(x); filled(m)(x), repr(m)
+    m = nn.Tanh(); m.register_forward_hook(lambda m, args, out: out * args[0]); m(x)
     filled(nn.Embedding(5, 2))(index), x
     filled(nn.Embedding(5, 2, padding_idx=dim))(index.int()), x
     F.embedding(index, matrix, padding_idx=0) ¦ F.one_hot(index), F.one_hot(labels, 7)
@@ -49,6 +56,8 @@ LOSSES = table("""
     nn.BCELoss(y.data.abs(), reduction=reduction)(p, q.data)
     nn.BCEWithLogitsLoss(reduction=reduction)(x, q), F.binary_cross_entropy_with_logits(x, q)
     nn.BCEWithLogitsLoss(p.data, reduction=reduction, pos_weight=q.data + 2)(x, q)
+    nn.KLDivLoss(reduction=reduction)(x, p), F.kl_div(x, p, reduction="batchmean")
+    F.kl_div(x, (p + 0.1).log(), reduction=reduction, log_target=True)
     F.binary_cross_entropy_with_logits(x, q, pos_weight=torch.tensor(3.0))
 """)
 CLASS_LOSSES = table("""
@@ -95,6 +104,7 @@ def test_extreme_logits_stay_finite(source, dtype):
     nn.init.kaiming_uniform_(w) ¦ nn.init.kaiming_uniform_(w, a=2, mode="fan_out")
     nn.init.kaiming_normal_(w, nonlinearity="relu") ¦ nn.init.kaiming_normal_(w.view(50, 40, 10))
     nn.init.normal_(w, 1, 3) ¦ nn.init.uniform_(w, -1, 3) ¦ nn.init.constant_(w, 0.3)
+    nn.init.orthogonal_(w, 2) ¦ torch.stack([nn.init.orthogonal_(x) for x in w.view(-1, 2, 2)])
     nn.init.zeros_(w) ¦ nn.init.ones_(w) ¦ nn.Linear(50, 400).weight ¦ nn.Linear(3, 20_000).bias
     nn.Embedding(200, 100).weight ¦ nn.LayerNorm(9).weight ¦ nn.BatchNorm1d(9).bias
     nn.Dropout(0.3)(torch.ones(20_000)) ¦ torch.rand(20_000) ¦ torch.randn(20_000)

@@ -17,7 +17,7 @@ __all__ = [
     "abs", "add", "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "argsort", "atan",
     "atan2", "bincount", "bmm", "ceil", "chunk", "clamp", "clip", "clone", "cos", "cosh",
     "count_nonzero", "cumprod", "cumsum", "detach", "diag", "div", "divide", "dot", "eq", "equal",
-    "exp", "expm1", "flatten", "flip", "floor", "gather", "ge", "gt", "index_select",
+    "erf", "exp", "expm1", "flatten", "flip", "floor", "gather", "ge", "gt", "index_select",
     "is_floating_point", "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "log", "log10",
     "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
     "logsumexp", "lt", "matmul", "max", "maximum", "mean", "median", "min", "minimum", "mm", "mul",
@@ -106,6 +106,7 @@ div = _function(Tensor.div)
 dot = _function(Tensor.dot)
 eq = _function(Tensor.eq)
 equal = _function(Tensor.equal)
+erf = _function(Tensor.erf)
 exp = _function(Tensor.exp)
 expm1 = _function(Tensor.expm1)
 flatten = _function(Tensor.flatten)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays.intake import Data
-from ..ops import activations, elementwise, numpy_names, selection
+from ..ops import activations, elementwise, numpy_names, selection, special
 from ..tracing import all_true, as_array
 from .group import MethodGroup
 from .logits import remember_logits
@@ -208,6 +208,10 @@ class Elementwise(MethodGroup):
     def tanh(self: Tensor) -> Tensor:
         """The hyperbolic tangent, from −1 to 1."""
         return activations.tanh(self)
+
+    def erf(self: Tensor) -> Tensor:
+        """The error function: 2/√π times the area under exp(−t²) from 0 to x."""
+        return special.erf(self)
 
     def relu(self: Tensor) -> Tensor:
         """max(x, 0)."""

@@ -17,7 +17,7 @@ class Identity(Module):
 
     def forward(self, input: Data) -> Tensor:
         """Return the input itself."""
-        return input  # type: ignore[no-any-return]
+        return input  # type: ignore[return-value]
 
 
 class Flatten(Module):

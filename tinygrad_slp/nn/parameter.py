@@ -59,15 +59,15 @@ class UninitializedParameter(Parameter):
         self.__class__ = Parameter  # type: ignore[assignment]
         self.data = zeros(shape, dtype=self.dtype)
 
-    def _refuse(self) -> NoReturn:
+    def refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        """Raise the error for using the values too early."""
         raise ValueError(
             "A LazyLinear has no weights until it has seen an input. Call the model on one batch "
             "first, then initialize or count its parameters."
         )
 
     # Starting values that were written now would be lost, and a count would be wrong.
-    data = property(_refuse, Tensor.data.fset)  # type: ignore[attr-defined]
-    before_write = numel = nelement = _refuse
+    fill_ = zero_ = copy_ = uniform_ = normal_ = numel = nelement = refuse
 
     def __repr__(self) -> str:
         return "<UninitializedParameter>"

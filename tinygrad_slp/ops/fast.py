@@ -129,8 +129,8 @@ def one_hot(labels: Array, n: int, dtype: np.dtype[Any]) -> Value:
 
 
 def pick(x: Array, labels: Array) -> Value:
-    """`x[np.arange(len(x)), labels]`."""
-    return x.take(labels + _row_starts(*x.shape))
+    """`x[np.arange(len(x)), labels]`, or `x[labels]` for a single row and label."""
+    return x.take(labels + _row_starts(*x.shape) if x.ndim == 2 else labels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -53,7 +53,7 @@ pick = Op(
     "pick",
     fast.pick,
     lambda g, out, x, labels: (
-        reshape(g, shape=(*g.shape, 1)) * one_hot(labels, n=x.shape[1], dtype=x.dtype)
+        reshape(g, shape=(*g.shape, 1)) * one_hot(labels, n=x.shape[-1], dtype=x.dtype)
     ),
     None,
     reads=["labels", ""],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.op import Op, Value
+from ..engine.op import Array, Op, Value
 
 # erf is shaped like tanh, so erf(x) = tanh(x · r(x²)) for a function r that changes slowly. These
 # fits of r, highest power first, keep erf's relative error under 3 eps of float32 and of float64.
@@ -34,7 +34,7 @@ def _polynomial(coefficients: Sequence[float], x: Value) -> Value:
     return total
 
 
-def _erf(x: Value) -> Value:
+def _erf(x: Array) -> Value:
     if x.dtype.itemsize < 8:
         return np.tanh(_polynomial(_FLOAT32_FIT, x * x) * x)
     square = np.minimum(x * x, 36)  # Past 6, erf rounds to 1, and the two powers could overflow.
@@ -44,7 +44,11 @@ def _erf(x: Value) -> Value:
 
 # 2/√π times the area under exp(−t²) from 0 to x.
 erf = Op(
-    "erf", _erf, lambda g, out, x: g * (2 / math.sqrt(math.pi) * np.exp(-(x * x))), reads=["x"]
+    "erf",
+    _erf,
+    lambda g, out, x: g * (2 / math.sqrt(math.pi) * np.exp(-(x * x))),
+    reads=["x"],
+    kind="elementwise",
 )
 
 # φ(x) and Φ(x): the standard normal distribution's density, and its area up to x.
@@ -53,16 +57,18 @@ normal_pdf = Op(
     lambda x: np.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi)),
     lambda g, out, x: -g * x * out,
     reads=["out x"],
+    kind="elementwise",
 )
 normal_cdf = Op(
     "normal_cdf",
     lambda x: (_erf(x * math.sqrt(0.5)) + 1) * 0.5,
     lambda g, out, x: g * normal_pdf(x),
     reads=["x"],
+    kind="elementwise",
 )
 
 
-def _gelu(x: Value) -> tuple[Value, Value]:
+def _gelu(x: Array) -> tuple[Value, Value]:
     gate = normal_cdf.forward(x)
     return x * gate, gate
 
@@ -73,7 +79,7 @@ def _gelu_rule(g: Value, out: Value, x: Value, gate: Value = None) -> Value:
 
 
 # x · Φ(x)
-gelu = Op("gelu", _gelu, _gelu_rule, reads=["x"])
+gelu = Op("gelu", _gelu, _gelu_rule, reads=["x"], kind="elementwise")
 
 _SCALE = math.sqrt(2 / math.pi)
 _CUBIC = _SCALE * 0.044715
@@ -84,7 +90,7 @@ def _tanh_gate(x: Value) -> Value:
     return (np.tanh((x * x * _CUBIC + _SCALE) * x) + 1) * 0.5
 
 
-def _gelu_tanh(x: Value) -> tuple[Value, Value]:
+def _gelu_tanh(x: Array) -> tuple[Value, Value]:
     gate = _tanh_gate(x)
     return x * gate, gate
 
@@ -96,4 +102,4 @@ def _gelu_tanh_rule(g: Value, out: Value, x: Value, gate: Value = None) -> Value
     return g * (gate + damped * (2 * _SCALE) + damped * x * x * (6 * _CUBIC))
 
 
-gelu_tanh = Op("gelu_tanh", _gelu_tanh, _gelu_tanh_rule, reads=["x"])
+gelu_tanh = Op("gelu_tanh", _gelu_tanh, _gelu_tanh_rule, reads=["x"], kind="elementwise")

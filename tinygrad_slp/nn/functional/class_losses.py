@@ -43,7 +43,7 @@ def _negative_log_likelihood(
     name: str,
     log_p: Tensor,
     labels: Tensor,
-    weight: Data,
+    weight: Data | None,
     ignore_index: int,
     reduction: str,
     smoothing: float = 0.0,
@@ -125,7 +125,7 @@ def cross_entropy(
         if weight is not None:
             shares = shares * _class_weights(weight, logits, axis)
         return reduced(-(logits.log_softmax(axis) * shares).sum(axis), reduction)
-    labels = _labels(name, logits, target, axis)
+    log_p, target = logits.log_softmax(axis), _labels(name, logits, target, axis)
     return _negative_log_likelihood(
-        name, logits.log_softmax(axis), labels, weight, ignore_index, reduction, label_smoothing
+        name, log_p, target, weight, ignore_index, reduction, label_smoothing
     )

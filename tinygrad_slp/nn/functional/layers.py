@@ -24,7 +24,8 @@ def linear(input: Data, weight: Data, bias: Data | None = None) -> Tensor:
     """A fully connected layer: input @ weight.T + bias, over the input's last dim."""
     if is_plain_batch(input, weight, bias):
         return apply(products.linear, input, weight, bias)
-    x, matrix = Tensor.of(input), Tensor.of(weight)
+    matrix = Tensor.of(weight)
+    x = Tensor.of(input, beside=matrix.dtype)
     if not x.ndim or not matrix.ndim or x.shape[-1] != matrix.shape[-1]:
         raise ValueError(
             f"linear got an input of shape {x.shape} for a weight of shape {matrix.shape}. The "
@@ -36,7 +37,7 @@ def linear(input: Data, weight: Data, bias: Data | None = None) -> Tensor:
     if bias is None:
         return x @ matrix.T
     if matrix.ndim != 2 or getattr(bias, "ndim", None) != 1:
-        return x @ matrix.T + Tensor.of(bias)
+        return x @ matrix.T + Tensor.of(bias, beside=matrix.dtype)
     if x.ndim == 2:
         return apply(products.linear, x, matrix, bias)
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
@@ -57,8 +58,8 @@ def dropout(input: Data, p: float = 0.5, training: bool = True, inplace: bool = 
 
     def drop(x: Tensor) -> Tensor:
         dtype = dtypes.result_type([x.array, 1.0])
-        mask = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
-        mask = Tensor.holding(as_array(mask * (1 / (1 - float(p)) if p < 1 else 0)))
+        kept = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
+        mask = Tensor.holding(as_array(kept * (1 / (1 - float(p)) if p < 1 else 0)))
         return x * (mask.named("dropout_mask") if x.is_tracked else mask)
 
     return maybe_in_place(drop, input, inplace)

@@ -34,7 +34,8 @@ def floats(data: Data) -> Tensor:
 
 
 def _pair(name: str, input: Data, target: Data, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
-    prediction, target = floats(input), Tensor.of(target)
+    prediction = floats(input)
+    target = Tensor.of(target, beside=prediction.array.dtype)
     ours, theirs = prediction.array, target.array
     if theirs.dtype is not ours.dtype:
         target = target.cast(ours.dtype)
@@ -74,7 +75,7 @@ def l1_loss(
     return _weighted((prediction - target).abs(), weight, reduction)
 
 
-def _weighted(each: Tensor, weight: Data, reduction: str) -> Tensor:
+def _weighted(each: Tensor, weight: Data | None, reduction: str) -> Tensor:
     if weight is None:
         return reduced(each, reduction)
     each, factor = _pair("A weighted loss", each, weight, broadcasts=False)
@@ -103,7 +104,7 @@ def huber_loss(input: Data, target: Data, reduction: str = "mean", delta: float 
 
 
 def _factor(weight: Data, each: Tensor) -> Tensor:
-    factor = Tensor.of(weight).cast(each.dtype)
+    factor = Tensor.of(weight, beside=each.dtype).cast(each.dtype)
     if np.broadcast_shapes(factor.shape, each.shape) != each.shape:
         raise ValueError(
             f"A weight of shape {factor.shape} would enlarge {each.shape}. Reshape it."

@@ -19,7 +19,8 @@ def _like_first(input: Data, *weights: Data | None) -> Tensor:
     """The input in the dtype of the first of these weights that is given."""
     for weight in weights:
         if weight is not None:
-            return Tensor.of(input).cast(Tensor.of(weight).dtype)
+            dtype = Tensor.of(weight).array.dtype
+            return Tensor.of(input, beside=dtype).cast(dtype)
     return Tensor.of(input)
 
 

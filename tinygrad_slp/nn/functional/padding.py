@@ -37,7 +37,8 @@ def pad(
         raise ValueError(f"pad takes a value only with mode='constant', not with {mode!r}.")
     pairs = list(zip(amounts[::2], amounts[1::2]))
     for size, (before, after) in zip(reversed(x.shape), pairs):
-        if min(before, 0) + min(after, 0) < -size:
+        removed = max(-before, 0) + max(-after, 0)
+        if before + after < -size or (removed > size and mode in ("constant", "circular")):
             raise ValueError(f"pad cannot remove more than a dim's {size} elements: {amounts}.")
     if mode == "constant":
         return _filled(x, [(0, 0)] * (x.ndim - len(pairs)) + pairs[::-1], value or 0)
