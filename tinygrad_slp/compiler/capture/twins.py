@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...engine.tensor import Tensor
 from ...nn.module import Module
-from ...nn.parameter import Parameter
+from ...nn.parameter import Parameter, UninitializedParameter
 from ..program.instructions import Refusal
 from .changes import Changes, Key
 from .containers import DictTwin, ListTwin, TwinOf
@@ -172,6 +172,8 @@ class Twins:
             return twin
         if kind is object:
             return value
+        if kind is UninitializedParameter:
+            raise Refusal("a LazyLinear has yet to make its weights", just_now=True)
         if issubclass(kind, Tensor):
             raise Refusal(f"it uses {label}, of a subclass of Tensor; use a Tensor or a Parameter")
         is_library_object = is_library(kind) and not isinstance(value, type)
