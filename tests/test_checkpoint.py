@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import pickle
 import signal
+import stat
 import subprocess
 import sys
 import zipfile
@@ -18,6 +20,8 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.optim import lr_scheduler
 from tinygrad_slp.utils.data import DataLoader, TensorDataset
+
+from .fixtures import runs_v1
 
 each = pytest.mark.parametrize
 VERSION_1 = Path(__file__).parent / "fixtures" / "checkpoint_v1.safetensors"
@@ -82,12 +86,22 @@ def test_a_file_of_version_1_still_loads():
     assert contents(model) == {"weight": [[-0.5, -1]], "bias": [2.25]}
 
 
+@each("name", runs_v1.RUNS)
+def test_a_run_that_was_saved_without_a_checksum_resumes_exactly(name):
+    saved, run = tg.load(runs_v1.PATH)[name], runs_v1.start(name)
+    for part, state in zip(run, saved["halfway"], strict=True):
+        part.load_state_dict(state)
+    assert runs_v1.five_steps(*run) == saved["end"]
+
+
 @each(
     ("make_optimizer", "make_scheduler"),
     [
         (lambda p: tg.SGD(p, 0.1, 0.9, dampening=0.1), lambda o: lr_scheduler.StepLR(o, 3, 0.5)),
         (lambda p: tg.optim.Adam(p, 0.01), lambda o: lr_scheduler.CosineAnnealingLR(o, 5)),
         (lambda p: tg.optim.AdamW(p, amsgrad=True), lambda o: lr_scheduler.ExponentialLR(o, 0.9)),
+        (lambda p: tg.optim.Adagrad(p, 0.1, 0.1), lambda o: lr_scheduler.LinearLR(o)),
+        (lambda p: tg.optim.Adam(p), lambda o: lr_scheduler.OneCycleLR(o, 0.1, 9)),
         (lambda p: tg.optim.RMSprop(p, momentum=0.5), lambda o: lr_scheduler.StepLR(o, 1, 0.9)),
     ],
 )
@@ -182,7 +196,11 @@ def holding_itself():
         (lambda: nested(33), ValueError, "more than 32 levels.*Flatten"),
         (lambda: nested(100_000), ValueError, "more than 32 levels.*Flatten"),
         (holding_itself, ValueError, "contains itself"),
-        (lambda: [0] * 2_000_001, ValueError, "2,000,000 values.*tensors"),
+        pytest.param(
+            lambda: [0] * 2_000_001, ValueError, "2,000,000 values.*tensors", marks=pytest.mark.long
+        ),
+        pytest.param(lambda: "x" * 10**8, ValueError, "100 MB.*tensors", marks=pytest.mark.long),
+        pytest.param(lambda: '"' * (3 * 10**7), ValueError, "100 MB", marks=pytest.mark.long),
     ],
 )
 def test_a_refused_save_leaves_the_old_file(path, make, error, message):
@@ -227,6 +245,54 @@ def test_saving_keeps_a_link_and_the_files_permissions(path):
     assert (tg.load(path), link.is_symlink(), path.stat().st_mode & 0o777) == (2, True, 0o640)
 
 
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+@each("through_a_link", [False, True])
+def test_a_read_only_file_is_refused(path, through_a_link):
+    tg.save(1, path)
+    path.chmod(0o444)
+    link = path.with_name("latest")
+    link.symlink_to(path)
+    with pytest.raises(PermissionError, match="read-only"):
+        tg.save(2, link if through_a_link else path)
+    assert tg.load(path) == 1 and len(list(path.parent.iterdir())) == 2
+
+
+@posix
+@each("action", [lambda path: tg.save(1, path), tg.load], ids=["save", "load"])
+def test_what_is_no_ordinary_file_is_refused(path, action):
+    os.mkfifo(path)
+    link = path.with_name("latest")
+    link.symlink_to(path)
+    for place in (path, link):
+        with pytest.raises(OSError, match=r"pipe.*ordinary file"):
+            action(place)
+    for place in (path.parent, f"{path.parent}/new/", ""):
+        with pytest.raises(IsADirectoryError, match="folder"):
+            action(place)
+    assert path.is_fifo() and set(path.parent.iterdir()) == {path, link}
+
+
+@posix
+def test_the_file_is_synced_before_it_is_renamed_and_the_folder_after(path, monkeypatch):
+    synced, sync = [], os.fsync
+
+    def noting(descriptor):
+        synced.append((stat.S_ISDIR(os.fstat(descriptor).st_mode), path.exists()))
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", noting)
+    tg.save(1, path)
+    assert synced == [(False, False), (True, True)]
+
+
+def test_training_that_goes_on_during_a_save_does_not_spoil_the_file(path, monkeypatch):
+    weights, write = tg.ones(2), safetensors.numpy.save_file
+    monkeypatch.setattr(safetensors.numpy, "save_file", lambda *x: (weights.add_(1), write(*x)))
+    assert through(path, weights).tolist() == [1, 1]
+
+
 def test_a_missing_folder_or_file_is_named(path):
     with pytest.raises(FileNotFoundError, match=r"folder .* does not exist"):
         tg.save(1, path / "model.pt")
@@ -243,6 +309,30 @@ def test_a_file_cut_short_anywhere_is_refused(path):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="truncated"):
             tg.load(path)
+
+
+def test_no_flipped_bit_changes_what_is_loaded(path):
+    saved = {"w": tg.ones(2, 1), "n": tg.arange(2).int(), "on": np.array([True]), "lr": [0.5, "a"]}
+    tg.save(saved, path)
+    whole, refused = path.read_bytes(), 0
+    for position in range(len(whole)):
+        for bit in (0, 1 + position % 7):
+            damaged = bytearray(whole)
+            damaged[position] ^= 1 << bit
+            path.write_bytes(damaged)
+            try:
+                assert repr(tg.load(path)) == repr(saved)
+            except ValueError:
+                refused += 1
+    assert refused > 1.8 * len(whole)  # Not where the checksum's own name is hit.
+
+
+@each(("old", "new"), [(b"[2,3]", b"[3,2]"), (b"F32", b"I32"), (b"0.25", b"0.75")])
+def test_a_change_that_leaves_a_valid_file_is_refused(path, old, new):
+    tg.save({"w": tg.ones(2, 3), "lr": 0.25}, path)
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ValueError, match="checksum"):
+        tg.load(path)
 
 
 @each("zipped", [True, False])

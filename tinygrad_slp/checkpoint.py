@@ -1,36 +1,44 @@
 """Saving and loading, in the safetensors format. Nothing is ever pickled.
 
 The file's tensors are named by their dotted path, so a flat state dict is what PyTorch's
-`safetensors.torch` reads and writes. The metadata holds the format version, and the structure
-around the tensors as JSON: a plain value stands for itself, and anything else is `[kind, content]`.
+`safetensors.torch` reads and writes. The metadata holds the format version, a checksum, and the
+structure around the tensors as JSON: a plain value stands for itself, and anything else is
+`[kind, content]`.
 """
 
-import contextlib
 import json
 import os
-import stat
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .compat.unsupported import check_device, pytorch_keywords
-from .engine.op import Value
+from .engine.op import Array
 from .engine.tensor import Tensor
 from .tracing import plain_only
+from .utils.files import check_is_file, replacing
+
+__all__ = ["load", "save"]
+
 
 FORMAT_VERSION = 1
 MOST_LEVELS = 32
 MOST_VALUES = 2_000_000
+MOST_HEADER_BYTES = 100_000_000
+# What a tensor's entry in the header takes at most, beside its name.
+_BYTES_PER_TENSOR, _BYTES_PER_AXIS = 80, 20
 
 _VERSION_KEY = "tinygrad_slp.version"
 _STRUCTURE_KEY = "tinygrad_slp.structure"
+_CHECKSUM_KEY = "tinygrad_slp.checksum"
 _TOO_DEEP = f"is nested more than {MOST_LEVELS} levels deep, or contains itself"
 
 
 class _Encoder:
     def __init__(self) -> None:
-        self.arrays: dict[str, Value] = {}
+        self.arrays: dict[str, Array] = {}
         self.values = 0
 
     def encode(self, value: Any, path: tuple[str, ...]) -> Any:
@@ -61,18 +69,19 @@ class _Encoder:
             "an optimizer, save its state_dict()."
         )
 
-    def _store(self, array: Value, path: tuple[str, ...]) -> str:
+    def _store(self, array: Array, path: tuple[str, ...]) -> str:
         name = ".".join(path)
         if name in self.arrays or name == "__metadata__":
             name = f"{name}#{self.values}"
             while name in self.arrays:
                 name += "#"
-        # The writer takes the memory as it lies, so a transposed array would come out scrambled.
-        self.arrays[name] = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+        # A copy, which another thread cannot change after its checksum is taken. It is in C order,
+        # since the writer takes the memory as it lies.
+        self.arrays[name] = np.array(array, array.dtype.newbyteorder("="), order="C")
         return name
 
 
-def _decode(node: Any, arrays: dict[str, Value], level: int = 0) -> Any:
+def _decode(node: Any, arrays: dict[str, Array], level: int = 0) -> Any:
     if level > MOST_LEVELS:
         raise RecursionError
     if not isinstance(node, list):
@@ -87,6 +96,26 @@ def _decode(node: Any, arrays: dict[str, Value], level: int = 0) -> Any:
     return {"list": list, "tuple": tuple}[kind](_decode(x, arrays, level + 1) for x in content)
 
 
+def _checksum(structure: str, arrays: Mapping[str, Array]) -> str:
+    """The CRC-32 of the structure, and of each tensor's name, dtype, shape and bytes."""
+    total = zlib.crc32(structure.encode())
+    for name, array in sorted(arrays.items()):
+        stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        total = zlib.crc32(f"{name} {stored.dtype.str} {list(stored.shape)}".encode(), total)
+        total = zlib.crc32(stored.ravel().data, total)
+    return f"{total:08x}"
+
+
+def _check_header_size(metadata: dict[str, str], arrays: Mapping[str, Array]) -> None:
+    """Some versions of safetensors write a header that is too large for any of them to read."""
+    entries = sum(_BYTES_PER_TENSOR + _BYTES_PER_AXIS * array.ndim for array in arrays.values())
+    if len(json.dumps([metadata, list(arrays)])) + entries > MOST_HEADER_BYTES:
+        raise ValueError(
+            f"The checkpoint's names and plain values take over {MOST_HEADER_BYTES // 10**6} MB, "
+            "which safetensors cannot read. Put long lists and texts into tensors."
+        )
+
+
 @pytorch_keywords
 def save(obj: Any, f: str | os.PathLike[str]) -> None:
     """Write a state dict, or nested dicts and lists of tensors and plain values, to a path.
@@ -99,25 +128,17 @@ def save(obj: Any, f: str | os.PathLike[str]) -> None:
     plain_only("it saves a file")
     encoder = _Encoder()
     structure = json.dumps(encoder.encode(obj, ()), separators=(",", ":"))
-    metadata = {_VERSION_KEY: str(FORMAT_VERSION), _STRUCTURE_KEY: structure}
-    path = os.path.realpath(_path(f))
-    folder = os.path.dirname(path)
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(f"Cannot save to {f}: the folder {folder} does not exist. Make it.")
-    draft = os.path.join(folder, f".{os.urandom(8).hex()}.saving")
-    try:
-        with open(draft, "xb"):  # Also finds the permissions that a new file gets.
-            mode = stat.S_IMODE(os.stat(path if os.path.exists(path) else draft).st_mode)
-        save_file(encoder.arrays, draft, metadata)
-        with open(draft, "r+b") as written:
-            os.fsync(written.fileno())
-        os.chmod(draft, mode)
-        os.replace(draft, path)
-    except SafetensorError as error:
-        raise OSError(f"Could not save to {f}, which is unchanged: {error}") from None
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(draft)
+    metadata = {
+        _VERSION_KEY: str(FORMAT_VERSION),
+        _STRUCTURE_KEY: structure,
+        _CHECKSUM_KEY: _checksum(structure, encoder.arrays),
+    }
+    _check_header_size(metadata, encoder.arrays)
+    with replacing(_path(f)) as draft:
+        try:
+            save_file(encoder.arrays, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Could not save to {f}, which is unchanged: {error}") from None
 
 
 def _path(f: Any) -> str:
@@ -134,6 +155,7 @@ def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool
     plain_only("it loads a file")
     if not callable(map_location):
         check_device(map_location)
+    check_is_file(_path(f))
     with open(_path(f), "rb") as file:
         start = file.read(9)
     try:
@@ -149,23 +171,32 @@ def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool
         raise ValueError(
             f"{f} is truncated, damaged or not a safetensors file ({error}). Copy or save it again."
         ) from None
-    if _VERSION_KEY not in metadata:
+    if not metadata.keys() & {_VERSION_KEY, _STRUCTURE_KEY, _CHECKSUM_KEY}:
         return {name: Tensor.holding(array) for name, array in arrays.items()}
+    if not metadata.keys() >= {_VERSION_KEY, _STRUCTURE_KEY}:
+        raise ValueError(f"{f} has damaged metadata. Copy or save it again.")
     if metadata[_VERSION_KEY] != str(FORMAT_VERSION):
         raise ValueError(
             f"{f} has format version {metadata[_VERSION_KEY]:.20}, and this release reads version "
             f"{FORMAT_VERSION}. Upgrade tinygrad_slp."
         )
+    structure, checksum = metadata[_STRUCTURE_KEY], metadata.get(_CHECKSUM_KEY)
+    if checksum is not None and checksum != _checksum(structure, arrays):
+        raise ValueError(
+            f"{f} is damaged: its contents do not match the checksum that was saved with them. "
+            "Copy or save it again."
+        )
     try:
-        return _decode(json.loads(metadata[_STRUCTURE_KEY]), arrays)
+        return _decode(json.loads(structure), arrays)
     except RecursionError:
         raise ValueError(f"{f} {_TOO_DEEP}, so save() did not write it. Save it again.") from None
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{f} has a damaged structure ({error!r:.80}). Save it again.") from None
 
 
-def _read(stored: Any, name: str) -> Value:
+def _read(stored: Any, name: str) -> Array:
     kind = stored.get_slice(name).get_dtype()
     if kind not in ("F16", "F32", "F64", "BOOL") and kind[0] not in "IU":
         raise ValueError(f"{name} is stored as {kind}, which NumPy lacks. Save it after .float().")
-    return stored.get_tensor(name)
+    array: Array = stored.get_tensor(name)
+    return array

@@ -1,12 +1,20 @@
 """Data sets, splits and batches."""
 
-from collections import namedtuple
+import itertools
+from collections import Counter, namedtuple
 
 import numpy as np
 import pytest
 
 import tinygrad_slp as tg
-from tinygrad_slp.utils.data import DataLoader, Dataset, Subset, TensorDataset, random_split
+from tinygrad_slp.utils.data import (
+    DataLoader,
+    Dataset,
+    Subset,
+    TensorDataset,
+    WeightedRandomSampler,
+    random_split,
+)
 
 
 @pytest.fixture
@@ -130,3 +138,98 @@ def test_a_subset_sampler_visits_its_positions_in_a_new_order_each_pass():
     first, second = (tg.cat([rows for (rows,) in loader]).tolist() for _ in range(2))
     assert len(loader) == 3 and first != second
     assert sorted(first) == sorted(second) == list(range(10, 30))
+
+
+MASKED = np.ma.masked_equal([[1.0, 2.0], [3.0, 99.0]], 99)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: MASKED,
+        lambda: MASKED[1],
+        lambda: [np.ones(2), MASKED[1]],
+        lambda: [(row, 0) for row in MASKED],
+        lambda: [{"x": list(row)} for row in MASKED],
+        lambda: TensorDataset(MASKED),
+        lambda: Subset(MASKED, [0, 1]),
+        lambda: Subset(TensorDataset(tg.ones(3)), np.ma.masked_equal([0, 1], 1)),
+    ],
+)
+def test_masked_values_are_refused(make):
+    with pytest.raises(ValueError, match=r"masked.*filled"):
+        list(DataLoader(make(), 2))
+
+
+def test_a_masked_array_that_hides_nothing_is_data():
+    assert next(iter(DataLoader(MASKED, 1))).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda huge: DataLoader(huge, 2),
+        lambda huge: DataLoader(Subset(huge, huge), 2),
+        lambda huge: DataLoader(huge, 2, sampler=itertools.count()),
+    ],
+)
+def test_the_first_batch_costs_the_same_however_many_rows_follow(make):
+    assert next(iter(make(range(10**15)))).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array, tg.tensor])
+def test_positions_may_be_any_sequence(rows, kind):
+    assert order(DataLoader(Subset(rows, kind([4, -1, 2])), 2)) == [4, 9, 2]
+    assert order(DataLoader(rows, 2, sampler=kind([4, -1, 2]), drop_last=True)) == [4, 9]
+
+
+def test_options_for_workers_are_accepted(rows):
+    loader = DataLoader(rows, 5, num_workers=2, timeout=3, multiprocessing_context="spawn")
+    assert order(loader) == list(range(10))
+    with pytest.raises(ValueError, match="timeout"):
+        DataLoader(rows, timeout=-1)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-320, 2e307])
+def test_weights_set_the_chances(rows, scale):
+    sampler = WeightedRandomSampler([0, scale, 0, 3 * scale, 6 * scale, 0], 10_000)
+    loader = DataLoader(rows, 1000, sampler=sampler)
+    shares = np.bincount(order(loader), minlength=6) / len(sampler)
+    assert shares[[0, 2, 5]].tolist() == [0, 0, 0] and len(loader) == 10
+    assert shares[[1, 3, 4]] == pytest.approx([0.1, 0.3, 0.6], abs=0.015)
+
+
+def test_without_replacement_each_draw_is_from_those_that_are_left():
+    sampler = WeightedRandomSampler(tg.tensor([1, 0, 3, 6]), 2, replacement=False)
+    pairs = Counter(tuple(sampler) for _ in range(3000))
+    chance = {0: 0.1, 2: 0.3, 3: 0.6}
+    expected = {
+        (a, b): chance[a] * chance[b] / (1 - chance[a])
+        for a, b in itertools.permutations(chance, 2)
+    }
+    assert {pair: n / 3000 for pair, n in pairs.items()} == pytest.approx(expected, abs=0.025)
+
+
+def test_a_weighted_sampler_follows_its_generator_and_its_weights():
+    a, b = (WeightedRandomSampler(np.ones(9), 9, True, tg.Generator().manual_seed(1)) for _ in "ab")
+    assert list(a) == list(b) != list(b)
+    a.weights[1:] = 0
+    assert set(a) == {0}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, 2], 0), "num_samples"),
+        (([1, 2], 2.0), "num_samples"),
+        (([[1, 2]], 1), r"shape \(1, 2\)"),
+        (([1, -2], 1), "Weight 1 is -2"),
+        (([np.inf, np.nan], 1), "Weight 0 is inf"),
+        (([0, 0], 1), "Only 0 weights"),
+        (([1, 0, 1], 3, False), "Only 2 weights.* at least 3"),
+        ((MASKED[1], 1), "masked"),
+    ],
+)
+def test_bad_weights_are_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        WeightedRandomSampler(*arguments)

@@ -1,68 +1,135 @@
-"""Gradient clipping."""
+"""Clipping gradients, and treating all parameters as one vector."""
 
+import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from ..checks.overwrites import IN_PLACE, note_writes
 from ..compat.unsupported import pytorch_keywords, unknown_names_of
-from ..engine.op import Value
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..functions.creation import zeros
-from ..functions.joining import stack
+from ..functions.joining import cat, stack
 from ..quiet import quietly
 from ..tracing import all_true, as_array, as_float
 
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "vector_to_parameters"]
+
 __getattr__ = unknown_names_of(__name__)
 
+Parameters = Tensor | Iterable[Tensor]
 
-def _gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[Tensor]:
+# With a sum of squares above this, the squares that underflow in float32 are too small to matter.
+_SMALLEST_SAFE_SUM = 1e-24
+# PyTorch adds a margin to the norm. That would distort a small norm, so it gets none.
+_MARGIN, _SMALL_NORM = 1e-6, 1e-3
+
+
+def _listed(parameters: Parameters) -> list[Tensor]:
+    if callable(parameters) and not isinstance(parameters, Tensor):
+        raise TypeError(f"Pass model.parameters() or a list, not a {type(parameters).__name__}.")
     listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
     if not listed and isinstance(parameters, Iterator):
         raise ValueError(
-            "There are no parameters to clip: a parameters() iterator can be used only once. "
+            "There are no parameters: a parameters() iterator can be used only once. "
             "Call model.parameters() again."
         )
+    return listed
+
+
+def _gradients(parameters: Parameters, limit: float) -> list[Tensor]:
     if not limit >= 0:
         raise ValueError(f"The limit for clipping must be 0 or more, not {limit}.")
-    return [p.stored_grad for p in dict.fromkeys(listed) if p.stored_grad is not None]
+    return [p.stored_grad for p in dict.fromkeys(_listed(parameters)) if p.stored_grad is not None]
 
 
-def _joint_length(arrays: list[Value]) -> Value:
+def _quick_norm(arrays: list[Array]) -> Array | None:
+    """The 2-norm of all the elements, unless their squares overflow or underflow."""
     first, *rest = [vector.dot(vector) for vector in (array.ravel() for array in arrays)]
-    return np.sqrt(sum(rest, first))
+    total = sum(rest, first)
+    return np.sqrt(total) if all_true((total > _SMALLEST_SAFE_SUM) & (total < math.inf)) else None
 
 
-def _shrink(arrays: list[Value], norm: Value, limit: float) -> None:
-    scale = as_float(np.minimum(limit / (norm + 1e-6), 1))
+def _careful_norm(arrays: list[Array], p: float) -> tuple[Any, Any]:
+    """Any norm of all the elements, as a unit and a multiple of it, neither of which overflows."""
+    if not p > 0:
+        norms = [Tensor.holding(array).double().norm(p) for array in arrays]
+        return 1.0, stack(norms).norm(p).array
+    sizes = np.abs(np.concatenate([array.ravel() for array in arrays], 0))
+    largest = sizes.max()
+    if p == math.inf:
+        return 1.0, largest.astype(float)
+    unit = np.where((largest > 0) & (largest < math.inf), largest, 1).astype(float)
+    shares = sizes / unit
+    return unit, (shares if p == 1 else shares**p).sum() ** (1 / p)
+
+
+def _clip(arrays: list[Array], limit: float, p: float, error_if_nonfinite: bool) -> Array:
+    is_usual = p == 2 and all(array.itemsize > 2 for array in arrays)
+    if is_usual and (norm := _quick_norm(arrays)) is not None:
+        length = as_float(norm)
+        scale = as_float(np.minimum(limit / (length + (length > _SMALL_NORM) * _MARGIN), 1))
+    else:
+        unit, length = _careful_norm(arrays, p)
+        if error_if_nonfinite and not all_true(np.isfinite(length)):
+            raise RuntimeError("The gradients' norm is NaN or infinite. Lower the learning rate.")
+        norm = (unit * length).astype(np.result_type(*[array.dtype for array in arrays]))
+        margin = np.where(unit * length > _SMALL_NORM, _MARGIN / unit, 0)
+        # In float64, since this can be too small for the gradients' own dtype.
+        scale = np.where(length == 0, 1, np.minimum(limit / unit / (length + margin), 1))
     for array in arrays:
         array *= scale
-
-
-@pytorch_keywords
-def clip_grad_norm_(
-    parameters: Tensor | Iterable[Tensor],
-    max_norm: float,
-    norm_type: float | str = 2.0,
-    error_if_nonfinite: bool = False,
-) -> Tensor:
-    """Scale the gradients to a joint norm of at most `max_norm`, and return the norm before."""
-    grads, p = _gradients(parameters, max_norm), float(norm_type)
-    if not grads:
-        return zeros(())
-    arrays = [grad.array for grad in grads]
-    if p == 2 and all(array.dtype.itemsize > 2 for array in arrays):
-        norm = Tensor.holding(as_array(quietly().run(_joint_length, arrays)))
-    else:
-        norm = stack([grad.detach().norm(p) for grad in grads]).norm(p)
-    if error_if_nonfinite and not all_true(norm.isfinite().array):
-        raise RuntimeError("The gradients' norm is NaN or infinite. Lower the learning rate.")
-    quietly().run(_shrink, arrays, norm.array, max_norm)
-    note_writes(arrays, IN_PLACE)
     return norm
 
 
 @pytorch_keywords
-def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+def clip_grad_norm_(
+    parameters: Parameters,
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients to a joint norm of at most `max_norm`, and return the norm before."""
+    arrays = [grad.array for grad in _gradients(parameters, max_norm) if grad.array.size]
+    if not arrays:
+        return zeros(())
+    norm = quietly().run(_clip, arrays, max_norm, float(norm_type), error_if_nonfinite)
+    note_writes(arrays, IN_PLACE)
+    return Tensor.holding(as_array(norm))
+
+
+@pytorch_keywords
+def clip_grad_value_(
+    parameters: Parameters, clip_value: float, foreach: bool | None = None
+) -> None:
+    """Limit every element of the gradients to the range from `-clip_value` to `clip_value`."""
     for grad in _gradients(parameters, clip_value):
         grad.detach().clamp_(-clip_value, clip_value)
+
+
+@pytorch_keywords
+def parameters_to_vector(parameters: Parameters) -> Tensor:
+    """All the parameters' elements in one new vector, through which gradients flow back."""
+    listed = _listed(parameters)
+    if not listed:
+        raise ValueError("There are no parameters to join. Pass model.parameters().")
+    return cat([param.reshape(-1) for param in listed])
+
+
+@pytorch_keywords
+def vector_to_parameters(vec: Tensor, parameters: Parameters) -> None:
+    """Copy a vector's consecutive parts into the parameters: `parameters_to_vector` undone."""
+    listed, vector = _listed(parameters), Tensor.of(vec).detach().clone()
+    size = sum(param.numel() for param in listed)
+    if vector.shape != (size,):
+        raise ValueError(
+            f"The parameters have {size} elements in all, so they need a vector of shape "
+            f"({size},), not {vector.shape}."
+        )
+    start = 0
+    for param in listed:
+        param.detach().copy_(vector[start : start + param.numel()].reshape(param.shape))
+        start += param.numel()

@@ -6,9 +6,10 @@ They work in place on one scratch array: on a large layer, temporaries would dou
 import numpy as np
 
 from ..compat.unsupported import pytorch_keywords
+from ..engine.op import Array
 from ..ops.fast import constant
 from ..tracing import as_array
-from .bundle import Array, Arrays
+from .bundle import Arrays
 from .groups import Group, Params
 from .optimizer import Optimizer
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from ..checks.overwrites import BY_OPTIMIZER, note_writes, tick
 from ..compat.unsupported import pytorch_keywords
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..tracing import as_operand
 from . import mistakes
-from .bundle import Array, Arrays, Bundle, State, widened
+from .bundle import Arrays, Bundle, State, widened
 from .bundling import Bundling, are_whole, bundled_copy, check_writable
 from .groups import Group, Params, checked_group, listed_groups, read_settings
 from .state_dicts import check_loaded_shapes, packed_state, unpacked_state
@@ -128,7 +129,7 @@ class Bookkeeping:
         """Set up now what the first step would, so that a compiled step replays from its first
         call and rounds as the unbroken run does."""
         self._has_stepped |= bool(self.state) or not self._state_names(self.param_groups[0])
-        bundle_of = {}
+        bundle_of: dict[Tensor, Bundle] = {}
         for group in self.param_groups:
             if names := self._state_names(group):
                 bundle_of |= bundled_copy(group["params"], names, self.state)

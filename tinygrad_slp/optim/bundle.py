@@ -8,12 +8,11 @@ import operator
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..tracing import all_true, as_float, flush_tiny
 
-Array = NDArray[Any]
 Arrays = dict[str, Array]
 State = dict[Tensor, dict[str, Any]]
 

@@ -1,15 +1,16 @@
 """Deciding which parameters share a bundle, and making the state that is missing."""
 
 import itertools
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..functions.creation import tensor
 from ..tracing import plain_only
-from .bundle import Array, Bundle, State, are_unchanged, cut, working_dtype
+from .bundle import Bundle, State, are_unchanged, cut, working_dtype
+from .state_dicts import shared_entries
 
 # A larger parameter gets a bundle to itself, which saves copying its gradient.
 _SMALL = 8192
@@ -39,13 +40,15 @@ class Bundling:
         for param in params:
             _check_shapes(param, names, state.get(param) or {})
         bundle_of, wanted = dict(self.bundle_of), set(params)
-        for old in dict.fromkeys(bundle_of[param] for param in params if param in bundle_of):
-            if wanted.issuperset(old.params) and old.is_current(names, state):
+        sharing = _sharing(state)
+        for old in filter(None, self.bundles([*params, *sharing])):
+            is_whole = wanted.issuperset(old.params) and sharing.isdisjoint(old.params)
+            if is_whole and old.is_current(names, state):
                 continue
             for param in old.params:
                 del bundle_of[param]
             if old.names == names:
-                bundle_of |= _by_member(_split(old, wanted, state))
+                bundle_of |= _by_member(_split(old, wanted, sharing, state))
         left = [param for param in dict.fromkeys(params) if param not in bundle_of]
         new = [param for param in left if _start_entry(param, names, start, state)]
         bundle_of |= _by_member(_joined(new, names, state))
@@ -66,14 +69,13 @@ def are_whole(bundles: list[Any], count: int, names: tuple[str, ...], state: Sta
 
 def bundled_copy(params: list[Tensor], names: tuple[str, ...], state: State) -> dict[Any, Bundle]:
     """The bundle of each parameter whose state has just been copied, and is whole and unshared."""
-    entries = [entry for entry in state.values() if isinstance(entry, dict)]
-    uses = Counter(id(value) for entry in entries for value in entry.values())
+    sharing = _sharing(state)
 
     def is_movable(param: Tensor) -> bool:
-        values = [state[param].get(key) for key in ("step", *names)]
-        if not all(isinstance(value, Tensor) and uses[id(value)] == 1 for value in values):
+        values: list[Any] = [state[param].get(key) for key in ("step", *names)]
+        if param in sharing or not all(isinstance(value, Tensor) for value in values):
             return False
-        return all(value.shape == param.shape for value in values[1:])  # type: ignore[union-attr]
+        return all(value.shape == param.shape for value in values[1:])
 
     return _by_member(_joined([p for p in params if state.get(p) and is_movable(p)], names, state))
 
@@ -96,6 +98,11 @@ def _check_shapes(param: Tensor, names: tuple[str, ...], entry: dict[str, Any]) 
         raise RuntimeError('A parameter\'s state["step"] must be one number, such as tensor(0.).')
 
 
+def _sharing(state: State) -> set[Tensor]:
+    """The parameters that have an entry in common, and so must be updated one after another."""
+    return {param for places in shared_entries(state) for param, _ in places}
+
+
 def _by_member(bundles: list[Bundle]) -> dict[Tensor, Bundle]:
     return {param: bundle for bundle in bundles for param in bundle.params}
 
@@ -113,13 +120,14 @@ def _start_entry(param: Tensor, names: tuple[str, ...], start: float, state: Sta
     return True
 
 
-def _split(bundle: Bundle, wanted: set[Tensor], state: State) -> list[Bundle]:
+def _split(bundle: Bundle, wanted: set[Tensor], sharing: set[Tensor], state: State) -> list[Bundle]:
     """The runs of two or more neighbours that can go on stepping together."""
 
     def kind(position: int) -> tuple[bool, float] | None:
-        if not are_unchanged([bundle.members[position]], state):
+        member = bundle.members[position]
+        if member.param in sharing or not are_unchanged([member], state):
             return None
-        return bundle.params[position] in wanted, float(bundle.counts[position])
+        return member.param in wanted, float(bundle.counts[position])
 
     runs = [list(run) for key, run in itertools.groupby(range(len(bundle.params)), kind) if key]
     return [bundle.part(run[0], run[-1] + 1, state) for run in runs if len(run) > 1]

@@ -1,7 +1,8 @@
 """Stochastic gradient descent: the gradient points uphill, so take a small step the other way."""
 
 from ..compat.unsupported import pytorch_keywords
-from .bundle import Array, Arrays
+from ..engine.op import Array
+from .bundle import Arrays
 from .groups import Group, Params
 from .optimizer import Optimizer
 

@@ -36,7 +36,22 @@ def packed_state(groups: list[Group], state: State) -> dict[str, Any]:
     entries: dict[Any, Any] = {i: state[param] for param, i in number.items() if state.get(param)}
     entries |= {key: value for key, value in state.items() if not isinstance(key, Tensor)}
     numbered = [{**group, "params": [number[p] for p in group["params"]]} for group in groups]
-    return {"state": _copied(entries, {}), "param_groups": numbered}
+    packed = {"state": _copied(entries, {}), "param_groups": numbered}
+    if shared := shared_entries(entries):  # A file stores each tensor apart.
+        packed["shared"] = shared
+    return packed
+
+
+def shared_entries(entries: Mapping[Any, Any]) -> list[list[tuple[Any, str]]]:
+    """The sets of tensors that are on the very same memory, each as its two keys."""
+    by_memory: dict[Any, list[tuple[Any, str]]] = {}
+    for key, entry in entries.items():
+        for name, value in entry.items() if isinstance(entry, dict) else ():
+            if isinstance(value, Tensor) and value.numel():
+                array = value.array
+                memory = (array.__array_interface__["data"][0], array.shape, array.strides)
+                by_memory.setdefault((memory, array.dtype), []).append((key, name))
+    return [places for places in by_memory.values() if len(places) > 1]
 
 
 def _misfit(problem: str) -> ValueError:
@@ -61,6 +76,12 @@ def unpacked_state(packed: Any, groups: list[Group], defaults: Group) -> tuple[l
             raise _misfit(f"it lacks the settings {missing}")
         param_of.update(zip(saved["params"], group["params"]))
     entries = _copied(dict(packed["state"]), {})
+    for (key, name), *others in packed.get("shared", ()):
+        first = entries.get(key, {}).get(name)
+        for other_key, other_name in others:  # Unless the state dict has been edited since.
+            other = entries.get(other_key, {}).get(other_name)
+            if first is not None and np.array_equal(first, other):
+                entries[other_key][other_name] = first
     state = {param_of.get(key, key): entry for key, entry in entries.items()}
     return [checked_settings(saved) for saved in saved_groups], state
 

@@ -3,4 +3,6 @@
 from ..compat.unsupported import unknown_names_of as _unknown_names_of
 from . import data
 
+__all__ = ["data"]
+
 __getattr__ = _unknown_names_of(__name__)

@@ -3,6 +3,17 @@
 from ...compat.unsupported import unknown_names_of as _unknown_names_of
 from .dataloader import DataLoader, default_collate
 from .dataset import Dataset, Subset, TensorDataset, random_split
-from .sampler import SubsetRandomSampler
+from .sampler import SubsetRandomSampler, WeightedRandomSampler
+
+__all__ = [
+    "DataLoader",
+    "Dataset",
+    "Subset",
+    "SubsetRandomSampler",
+    "TensorDataset",
+    "WeightedRandomSampler",
+    "default_collate",
+    "random_split",
+]
 
 __getattr__ = _unknown_names_of(__name__)

@@ -1,20 +1,25 @@
 """Cutting a data set into batches."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import dtypes
+from ...arrays.intake import to_array
 from ...arrays.sampling import Generator, sample
 from ...compat.unsupported import pytorch_methods
-from ...engine.op import Value
 from ...engine.tensor import Tensor, apply
 from ...functions.creation import as_tensor
 from ...functions.joining import stack
 from ...ops.indexing import index
 from .dataset import Subset, TensorDataset
+
+T_co = TypeVar("T_co", covariant=True)
+Rows = NDArray[np.int64]
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -33,11 +38,14 @@ def default_collate(batch: Sequence[Any]) -> Any:
         if any(not isinstance(item, Tensor) or item.requires_grad for item in batch):
             return stack(batch)
         batch = [item.array for item in batch]
+    elif any(hasattr(kind, "mask") for kind in set(map(type, batch))):
+        for item in batch:  # Stacking would uncover masked elements, which this refuses.
+            to_array(item)
     return as_tensor(list(batch), dtypes.float64 if isinstance(first, float) else None)
 
 
 @pytorch_methods
-class DataLoader:
+class DataLoader(Generic[T_co]):
     """Yields batches. It always works in this process, whatever `num_workers` says."""
 
     def __init__(
@@ -51,6 +59,8 @@ class DataLoader:
         collate_fn: Callable[[list[Any]], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
+        timeout: float = 0,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
         persistent_workers: bool = False,
         prefetch_factor: int | None = None,
@@ -64,12 +74,14 @@ class DataLoader:
             )
         if hasattr(dataset, "columns"):
             raise TypeError("A data frame is indexed by column. Use TensorDataset(frame).")
+        if not timeout >= 0:
+            raise ValueError(f"timeout must be 0 or more seconds, not {timeout}.")
         if shuffle and sampler is not None:
             raise ValueError("A sampler sets the order itself. Leave shuffle out.")
         self.dataset, self.batch_size, self.drop_last = dataset, int(batch_size), drop_last
         self.shuffle, self.generator, self.collate_fn = shuffle, generator, collate_fn
         self.sampler: Any = range(len(dataset)) if sampler is None else sampler
-        self.num_workers = num_workers
+        self.num_workers, self.timeout = num_workers, timeout
         self._in_order = sampler is None
 
     def __len__(self) -> int:
@@ -77,17 +89,35 @@ class DataLoader:
         return math.floor(batches) if self.drop_last else math.ceil(batches)
 
     def __iter__(self) -> Iterator[Any]:
-        source, size = self.dataset, self.batch_size
+        size, count = self.batch_size, len(self.dataset)
+        starts = range(0, count, size)
         if self.shuffle:
-            order = sample(self.generator, "permutation", len(source))
+            order = sample(self.generator, "permutation", count)
+            batches: Iterable[Rows] = (order[start : start + size] for start in starts)
+        elif self._in_order:
+            batches = (np.arange(start, min(start + size, count)) for start in starts)
         else:
-            order = np.arange(len(source)) if self._in_order else np.fromiter(self.sampler, int)
-        while type(source) is Subset:
-            source, order = source.dataset, np.asarray(source.indices, int)[order]
-        stop = len(order) - len(order) % size if self.drop_last else len(order)
-        return (self._batch(source, order[start : start + size]) for start in range(0, stop, size))
+            batches = _in_batches(iter(self.sampler), size)
+        return (self._batch(rows) for rows in batches if len(rows) == size or not self.drop_last)
 
-    def _batch(self, source: Any, rows: Value) -> Any:
+    def _batch(self, rows: Rows) -> Any:
+        source = self.dataset
+        while type(source) is Subset:
+            source, rows = source.dataset, _looked_up(source.indices, rows)
         if type(source).__getitem__ is TensorDataset.__getitem__ and not self.collate_fn:
             return [apply(index, x, key=(rows,)) for x in source.tensors]
         return (self.collate_fn or default_collate)([source[row] for row in rows.tolist()])
+
+
+def _in_batches(positions: Iterator[int], size: int) -> Iterator[Rows]:
+    while len(rows := np.fromiter(itertools.islice(positions, size), int)):
+        yield rows
+
+
+def _looked_up(indices: Any, rows: Rows) -> Rows:
+    """`indices[rows]`, at a cost that does not grow with the length of `indices`."""
+    if isinstance(indices, (list, tuple, range)):
+        return np.fromiter(map(indices.__getitem__, rows.tolist()), int, len(rows))
+    indices = indices.array if isinstance(indices, Tensor) else np.asanyarray(indices)
+    found: Rows = to_array(indices[rows], dtypes.int64)
+    return found

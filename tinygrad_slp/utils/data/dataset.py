@@ -10,13 +10,13 @@ from ...compat.unsupported import pytorch_keywords, pytorch_methods
 from ...engine.tensor import Tensor
 from ...functions.creation import tensor
 
-T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
-class Dataset(Generic[T]):
+class Dataset(Generic[T_co]):
     """Anything with `__len__` and `__getitem__`."""
 
-    def __getitem__(self, index: Any) -> T:
+    def __getitem__(self, index: Any) -> T_co:
         raise NotImplementedError(f"{type(self).__name__} has no __getitem__ method. Write one.")
 
 
