@@ -296,7 +296,7 @@ def lbfgs(lib, values, **settings):
             for more in [
                 {},
                 {"max_eval": 30},
-                {"max_eval": 30, "lr": 1e-3},
+                {"max_eval": 30, "lr": 0.02},
                 {"max_eval": 30, "lr": 50, "history_size": 3},
                 {"max_iter": 1},
                 {"tolerance_grad": 0.5},

@@ -28,9 +28,10 @@ class Optimizer(Bookkeeping):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient, after calling `closure` for the loss."""
         loss = None if closure is None else enable_grad()(closure)()
+        quiet = quietly()
         # These are bare arrays, not tensors, so the update is no part of any graph.
         for weights, grad, state, settings in self._begin_step():
-            quietly().run(self.update, weights, grad, state, **settings)
+            quiet.run(self.update, weights, grad, state, **settings)
         return loss
 
     def update(self, weights: Any, grad: Any, state: Any, *args: Any, **settings: Any) -> None:
