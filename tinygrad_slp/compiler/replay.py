@@ -71,12 +71,13 @@ class ProgramReplay(Replay):
         self._guard_count = len(guards)
 
         body = guards.lines()
-        body += [
-            f"if compute is not once and not ({x}): return MISS" for x in repeat_conditions or ()
-        ]
+        if repeat_conditions:
+            holds = " and ".join(f"({condition})" for condition in repeat_conditions)
+            body.append(f"if compute is not once and not ({holds}): return MISS")
         work = [*effects.before, "if compute(): return MISS", *effects.after]
-        # The buffers are shared, so two threads take turns.
-        body += ["with lock:", *_indented([*work, f"return {effects.result}"])]
+        # The buffers are shared, so two threads take turns. A with block would take twice as long.
+        body += ["try:", *_indented(["acquire()", *work, f"return {effects.result}"])]
+        body += ["finally:", "    release()"]
         self._source = "\n".join(["def replay(args, kwargs, compute=once):", *_indented(body)])
         self._namespace = {
             name: value.made() if type(value) is Later else value
@@ -89,7 +90,8 @@ class ProgramReplay(Replay):
 
     def renew_lock(self) -> None:
         """Replace the lock with one that no thread holds."""
-        self._namespace["lock"] = threading.RLock()
+        lock = threading.RLock()
+        self._namespace.update(acquire=lock.acquire, release=lock.release)
 
     def report(self) -> str:
         """A summary, the program's stages, and the generated function."""

@@ -17,7 +17,8 @@ from .straight import StraightBody
 # Object code is kept for so many programs, for the next model that has the same shapes.
 MOST_CACHED = 32
 
-_RUN = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
+# It takes the table. With no argument types to check, a call takes half the time.
+_RUN = ctypes.PYFUNCTYPE(ctypes.c_bool)
 # This kind of call lets other threads run meanwhile.
 _REPEAT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 
@@ -43,7 +44,8 @@ class Kernel:
         memories = [buffer.memory for buffer in buffers]
         self._table = _addresses(memories)
         self._table.keeps_alive = (library, memories)  # type: ignore[attr-defined]
-        self.run = functools.partial(_RUN(library.address(f"run{number}")), self._table)
+        run = _RUN(library.address(f"run{number}"))
+        self.run = functools.partial(run, ctypes.byref(self._table))
         self._repeat = _REPEAT(library.address(f"repeat{number}"))
 
     def repeat(self, count: int, rows: Sequence[Value]) -> int:
