@@ -1,0 +1,177 @@
+"""Elements that the loss leaves out add exactly nothing, whatever they hold."""
+
+import math
+
+import numpy as np
+import pytest
+
+import tinygrad_slp as tg
+from tinygrad_slp import nn
+from tinygrad_slp.nn import functional as F
+
+each = pytest.mark.parametrize
+NAN, INF = math.nan, math.inf
+
+
+def leaf(*values):
+    return tg.tensor(values, dtype=tg.float64, requires_grad=True)
+
+
+def written_over(values, x):
+    values = values.clone()
+    values[x <= 0] = 0
+    return values
+
+
+root = tg.Op("root", lambda x: x**0.5, lambda g, out, x: g / (2 * out))
+
+
+class Root(tg.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.sqrt()
+
+    @staticmethod
+    def backward(ctx, g):
+        return g / (2 * ctx.saved_tensors[0].sqrt())
+
+
+@each("sqrt", [tg.sqrt, lambda x: x**0.5, lambda x: (x.log() / 2).exp(), root, Root.apply])
+@each(
+    "select",
+    [
+        lambda y, x: tg.where(x > 0, y, 0),
+        lambda y, x: tg.where(x <= 0, 0, y),
+        lambda y, x: y[x > 0],
+        lambda y, x: y[2:],
+        lambda y, x: y[[2]],
+        lambda y, x: y.masked_fill(x <= 0, 0),
+        lambda y, x: y.gather(0, tg.tensor([2])),
+        lambda y, x: y.unbind()[2],
+        lambda y, x: tg.cat([y, y]).reshape(2, 3).T[2, 0],
+        lambda y, x: y.flip(0).cumsum(0)[0],
+        lambda y, x: y.nan_to_num()[1:].max(),
+        written_over,
+    ],
+)
+def test_a_left_out_element_has_a_gradient_of_zero(sqrt, select):
+    x = leaf(-1, 0, 4)
+    select(sqrt(x), x).sum().backward()
+    assert x.grad.tolist() == pytest.approx([0, 0, 0.25])
+    assert tg.autograd.grad(select(sqrt(x), x).sum(), x)[0].tolist() == pytest.approx([0, 0, 0.25])
+
+
+@each(
+    ("function", "slope"),
+    [
+        (lambda x: x.sqrt() * (x > 0), 0.25),
+        (lambda x: x.log().clamp(min=-100), 0.25),
+        (lambda x: x.log().maximum(tg.tensor(-5.0)), 0.25),
+        (lambda x: x.log().amax(), 0.25),
+        (lambda x: tg.where(x > 0, x * x.log(), 0), math.log(4) + 1),
+        (lambda x: tg.where(x != 0, 1 / x, 0), -1 / 16),
+    ],
+)
+def test_an_infinite_slope_behind_a_mask_or_a_bound(function, slope):
+    x = leaf(0, 4)
+    function(x).sum().backward()
+    assert x.grad.tolist() == pytest.approx([0, slope])
+
+
+def test_a_missing_target():
+    p, y = leaf(0, 0), tg.tensor([1, NAN])
+    ((p - y) ** 2)[~y.isnan()].mean().backward()
+    assert p.grad.tolist() == [-2, 0]
+
+
+MODELS = {
+    "linear": lambda: nn.Linear(3, 2),
+    "no bias": lambda: nn.Linear(3, 2, bias=False),
+    "deep": lambda: nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 4), nn.Tanh()),
+    "normalized": lambda: nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.SiLU()),
+    "softmax": lambda: nn.Sequential(nn.Linear(3, 4), nn.ELU(), nn.Softmax(-1)),
+    "gelu": lambda: nn.Sequential(nn.Linear(3, 4), nn.GELU(), nn.LogSoftmax(-1)),
+}
+ROW_LOSSES = [
+    lambda out: out.square().sum(-1),
+    lambda out: out.logsumexp(-1),
+    lambda out: out.norm(dim=-1) + out.std(-1) + out.prod(-1) + out.amax(-1),
+    lambda out: out.cumprod(-1).mean(-1) + out.sort(-1).values[..., 0],
+    lambda out: (out.unsqueeze(-2) @ out.unsqueeze(-1))[..., 0, 0] + out @ out.new_ones(out.size(-1)),
+]
+
+
+@each("model", MODELS.values(), ids=MODELS)
+@each("row_loss", ROW_LOSSES)
+@each(("flaw", "shape"), [(NAN, (4, 3)), (INF, (4, 3)), (NAN, (4, 2, 3))])
+def test_a_left_out_row_changes_no_weights_gradient(model, row_loss, flaw, shape):
+    model, X, kept = model().double(), tg.randn(shape, dtype=tg.float64), [0, 2, 3]
+    expected = tg.autograd.grad(row_loss(model(X[kept])).mean(), list(model.parameters()))
+    X[1, 0] = flaw
+    row_loss(model(X))[kept].mean().backward()
+    for parameter, grad in zip(model.parameters(), expected):
+        np.testing.assert_allclose(parameter.grad, grad, atol=1e-12)
+
+
+def test_a_left_out_column_of_a_product():
+    a, b = leaf([1, 2], [3, 4]), leaf([1, NAN], [2, 5])
+    (a @ b)[:, 0].sum().backward()
+    assert (a.grad.tolist(), b.grad.tolist()) == ([[1, 2], [1, 2]], [[4, 0], [6, 0]])
+
+
+@each(
+    "loss",
+    [
+        lambda z: F.cross_entropy(z, [0, 1], reduction="none")[:1].sum(),
+        lambda z: F.cross_entropy(z, [0, -100]),
+        lambda z: -z.softmax(1)[0, 0].log(),
+        lambda z: (z.logsumexp(1) - z[:, 0])[0],
+    ],
+)
+def test_a_left_out_row_of_logits_that_are_all_minus_infinity(loss):
+    z = leaf([0, 0], [-INF, -INF])
+    loss(z).backward()
+    assert z.grad.tolist() == [[-0.5, 0.5], [0, 0]]
+
+
+@each("outer", [lambda y: y, lambda y: y + y * y / 1e9])
+@each(("function", "bend"), [(tg.sqrt, -1 / 32), (lambda x: x**1.5, 0.375)])
+def test_second_derivatives(outer, function, bend):
+    x = leaf(-1, 0, 4)
+    (slope,) = tg.autograd.grad(outer(tg.where(x > 0, function(x), 0)).sum(), x, create_graph=True)
+    slope.sum().backward()
+    assert x.grad.tolist() == pytest.approx([0, 0, bend])
+
+
+@each(
+    "function",
+    [
+        lambda x: x.sqrt() ** 2,
+        lambda x: x.sqrt() * x.sqrt(),
+        lambda x: tg.where(x >= 0, x.sqrt(), 0) ** 2,
+        lambda x: x.sqrt() * tg.where(x >= 0, x.sqrt(), 0),
+        lambda x: (Root.apply(x) ** 2)[:2],
+        lambda x: x.log().softmax(0)[1],
+    ],
+)
+def test_a_true_singularity_stays_nan(function):
+    x = leaf(0, 4, 9)
+    with pytest.warns(tg.TrainingWarning, match="loss is finite.*derivative of the op"):
+        function(x).sum().backward()
+    assert math.isnan(x.grad[0])
+
+
+def test_a_nan_that_the_loss_uses_stays_and_the_others_go():
+    p, y = leaf(0, 0, 0), tg.tensor([1, NAN, NAN])
+    with pytest.warns(tg.TrainingWarning, match="The loss holds NaN"):
+        ((p - y) ** 2)[[0, 2]].sum().backward()
+    np.testing.assert_array_equal(p.grad, [-2, 0, NAN])
+
+
+def test_a_users_op_that_mixes_elements_keeps_its_singularity():
+    flip = tg.Op("flip", lambda x: x[::-1] * 1, lambda g, out, x: g[::-1] * 1)
+    x = leaf(0, -1)
+    with pytest.warns(tg.TrainingWarning, match="derivative of the op sqrt"):
+        flip(x.sqrt())[1].backward()
+    assert x.grad.tolist() == [INF, 0]
