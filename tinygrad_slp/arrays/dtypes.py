@@ -28,7 +28,7 @@ _default: DType = float32
 def as_dtype(dtype: Any) -> DType:
     """Accepts `tg.float32`, NumPy's spellings, and the types `FloatTensor` and `LongTensor`."""
     if dtype is float32 or dtype is float64 or dtype is int64:
-        return dtype  # type: ignore[no-any-return]
+        return dtype
     try:
         found: DType = np.dtype(dtype)
     except TypeError:

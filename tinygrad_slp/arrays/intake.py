@@ -54,7 +54,7 @@ def check_fits(values: Array | float, dtype: DType) -> None:
     if dtype.kind not in "iu" or np.can_cast(as_array(values).dtype, dtype):
         return
     limits, exact = np.iinfo(dtype), as_array(values).astype(np.float64)
-    if not all_true((exact > limits.min - 1.0) & (exact < limits.max + 1.0)):
+    if not all_true((np.ceil(exact) >= limits.min) & (exact < limits.max + 1.0)):
         raise OverflowError(
             f"{dtype} holds whole numbers from {limits.min} to {limits.max}, but the data goes "
             f"from {exact.min():g} to {exact.max():g}. Use a wider dtype, or clamp the data."

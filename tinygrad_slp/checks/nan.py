@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.graph import Node
 from ..engine.op import Array, Value
+from ..quiet import quietly
 from ..tracing import all_finite, plain_only
 from ..walks.history import history, values_of
 from ..walks.variants import array_of
@@ -22,7 +23,7 @@ def check_loss_is_finite(loss: Tensor) -> bool:
     """Warn unless it is, and return whether it is."""
     array = loss.array
     is_number = type(array) is np.ndarray and not array.ndim
-    if math.isfinite(array) if is_number else all_finite([array]):
+    if math.isfinite(array) if is_number else quietly().run(all_finite, [array]):
         return True
     plain_only("its loss is NaN or infinite", True)
     warn("NaN or infinity", lambda: _trace_loss(loss.graph_node(), array))

@@ -91,7 +91,7 @@ class _TensorOf(type):
 
     def __call__(cls, *data: Any) -> Tensor:
         if len(data) == 1 and isinstance(data[0], (int, np.integer)):
-            return zeros(data[0], dtype=cls.dtype)
+            return zeros(int(data[0]), dtype=cls.dtype)
         if len(data) == 1 and isinstance(data[0], Tensor):
             return data[0].cast(cls.dtype)
         return Tensor.holding(floats_from(list(data), cls.dtype))

@@ -8,8 +8,9 @@ import numpy as np
 from ..arrays import dtypes
 from ..arrays.intake import Data
 from ..compat.keywords import takes_axis
-from ..engine.tensor import Tensor, apply
-from ..ops import numpy_names, selection
+from ..engine.tensor import Tensor
+from ..methods.elementwise import chosen
+from ..ops import numpy_names
 
 __all__ = [
     "cat", "concat", "concatenate", "hstack", "meshgrid", "stack", "vstack", "where",
@@ -64,7 +65,9 @@ def where(condition: Data, input: Data | None = None, other: Data | None = None)
     condition = Tensor.of(condition)
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
-    return apply(selection.where, condition.as_mask(condition), input, other)
+    if input is None or other is None:
+        raise TypeError("where takes a condition alone, or with both values: where(x > 0, x, 0).")
+    return chosen(condition, input, other)
 
 
 def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:

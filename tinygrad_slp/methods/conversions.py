@@ -62,7 +62,7 @@ class Conversions(MethodGroup):
         Python's floats get the dtype that they will be used `beside`, or else the default one.
         """
         if isinstance(data, MethodGroup):
-            return data  # type: ignore[return-value]
+            return data
         tensor = cls.holding(to_array(data, beside=beside))
         if hasattr(data, "__array_ufunc__"):  # An array or a frame.
             tensor.copied_from = (weakref.ref(data),)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays.intake import Data
+from ..arrays.intake import Data, check_fits
 from ..ops import activations, elementwise, numpy_names, selection, special
 from ..tracing import all_true, as_array
 from .group import MethodGroup
@@ -376,11 +376,11 @@ class Elementwise(MethodGroup):
 
     def where(self: Tensor, condition: Data, other: Data) -> Tensor:
         """x where the condition holds, and `other` elsewhere."""
-        return selection.where(self.as_mask(condition), self, other)
+        return chosen(self.of(condition), self, other)
 
     def masked_fill(self: Tensor, mask: Data, value: Data) -> Tensor:
         """A copy with `value` where the mask is true."""
-        return selection.where(self.as_mask(mask), value, self).cast(self.dtype)
+        return chosen(self.of(mask), value, self).cast(self.dtype)
 
     def nan_to_num(
         self: Tensor,
@@ -396,9 +396,13 @@ class Elementwise(MethodGroup):
         result = result.masked_fill(self == math.inf, largest if posinf is None else posinf)
         return result.masked_fill(self == -math.inf, -largest if neginf is None else neginf)
 
-    def as_mask(self: Tensor, condition: Data) -> Tensor:
-        """The condition as a tensor of bools. Numbers are refused, as they are a usual slip."""
-        mask = self.of(condition)
-        if mask.dtype.kind != "b":
-            raise TypeError(f"A condition holds bools, not {mask.dtype}. Use one such as x > 0.")
-        return mask
+
+def chosen(mask: Tensor, a: Data, b: Data) -> Tensor:
+    """`a` where the mask is true, and `b` elsewhere."""
+    if mask.dtype.kind != "b":
+        raise TypeError(f"A condition holds bools, not {mask.dtype}. Use one such as x > 0.")
+    result = selection.where(mask, a, b)
+    for value in (a, b):
+        if isinstance(value, int):
+            check_fits(value, result.dtype)
+    return result

@@ -85,8 +85,8 @@ class GradientState(MethodGroup):
             if self.node and self.node.op and not self.node.tensor_ref:
                 mistakes.grad_of_non_leaf()
         elif grad.is_borrowed:
-            self.stored_grad = self.holding(grad.array.copy())
-            self.stored_grad.used_by = grad.used_by
+            self.stored_grad = own = self.holding(grad.array.copy())
+            own.used_by = grad.used_by
         return self.stored_grad
 
     @grad.setter

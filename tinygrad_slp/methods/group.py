@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeGuard
+import weakref
+from typing import TYPE_CHECKING, Any, TypeGuard
 
+from ..engine.graph import Node
 from ..engine.op import Array
 
 if TYPE_CHECKING:
@@ -15,7 +17,13 @@ class MethodGroup:
 
     __slots__ = ()
 
+    # `Tensor`'s fields, for the type checker.
     array: Array
+    node: Node | None
+    is_tracked: bool
+    stored_grad: Tensor | None
+    view_of: tuple[Tensor, Node | None] | None
+    copied_from: tuple[weakref.ref[Any], ...]
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:

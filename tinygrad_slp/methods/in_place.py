@@ -38,7 +38,10 @@ class InPlace(MethodGroup):
         if isinstance(value, (int, float)):
             check_fits(value, self.array.dtype)
         else:
-            value = self.of(value, self.dtype).cast(self.dtype)
+            given, value = value, self.of(value, self.dtype)
+            if value is not given:  # A tensor is cast as by `to`, which may wrap round.
+                check_fits(value.array, self.dtype)
+            value = value.cast(self.dtype)
             while value.ndim and value.shape[0] == 1:
                 value = value.squeeze(0)
         if not _is_tracked_write(target, value):

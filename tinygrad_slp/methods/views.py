@@ -10,6 +10,7 @@ import numpy as np
 from ..checks.overwrites import owner
 from ..engine.grad_mode import enable_grad
 from ..engine.op import Array, Op
+from ..ops.fast import grid
 from ..tracing import plain_only
 from .group import is_tensor
 from .logits import carry_logits
@@ -67,5 +68,5 @@ def positions_in(base: Array, view: Array) -> Array:
 
 
 def _addresses(array: Array) -> Array:
-    steps = zip(np.indices(array.shape, sparse=True), array.strides)
+    steps = zip(grid(array.shape), array.strides)
     return np.asarray(array.ctypes.data + sum(index * stride for index, stride in steps))

@@ -42,9 +42,10 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
             return sums[None] if keepdims else sums
         if axis == (1,) and columns <= _SHORT:
             return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
+    add: Any = np.add
     if x.dtype.char == "e" or (x.size > _SHORT and x.dtype.char == "f" and _drifts(x, axis)):
-        return np.add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
-    return np.add.reduce(x, axis, keepdims=keepdims)
+        return add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
+    return add.reduce(x, axis, keepdims=keepdims)
 
 
 def _drifts(x: Array, axis: Axes) -> bool:
