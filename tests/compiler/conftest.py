@@ -1,6 +1,7 @@
 import pytest
 
 from tinygrad_slp.compiler import step
+from tinygrad_slp.compiler.recordings import Recordings
 
 
 @pytest.fixture(autouse=True, params=["numpy", "llvm"])
@@ -10,3 +11,16 @@ def backend(request, monkeypatch):
         pytest.importorskip("llvmlite")
     monkeypatch.setattr(step, "DEFAULT_BACKEND", request.param)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def llvm_faults(monkeypatch):
+    """The NumPy replay would quietly cover for them. A test that expects one overrides this."""
+
+    def fail(self, error):
+        if not isinstance(error, ModuleNotFoundError):
+            raise error
+        do_without_llvm(self, error)
+
+    do_without_llvm = Recordings._do_without_llvm
+    monkeypatch.setattr(Recordings, "_do_without_llvm", fail)

@@ -119,12 +119,14 @@ def run(function, inputs):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", ["exp", "expm1", "tanh", "sigmoid", "relu", "log", "abs", "sqrt"])
+@pytest.mark.parametrize(
+    "name", ["exp", "expm1", "tanh", "sigmoid", "relu", "log", "log1p", "abs", "sqrt", "sign"]
+)
 def test_elementary_functions_over_their_whole_range(name, dtype):
     info = np.finfo(dtype)
-    sizes = np.geomspace(float(info.tiny), float(info.max) / 2, 120)
+    sizes = np.geomspace(float(info.smallest_subnormal), float(info.max) / 2, 120)
     edge = np.log(float(info.max)) * np.linspace(0.99, 1.1, 40)
-    values = np.concatenate([sizes, edge, np.linspace(0, 25, 300), [np.inf, np.nan]])
+    values = np.concatenate([sizes, edge, np.linspace(0, 25, 301), [0.999, 1.001, np.inf, np.nan]])
     function = getattr(tg, name)
     compiled, plain = replayed_like_plain(
         lambda x: function(x), np.concatenate([values, -values]).astype(dtype)
@@ -148,3 +150,35 @@ def test_products_and_reductions_of_any_shape_and_layout(sizes, flips, dtype):
     arrays = [rng.integers(-9, 9, shape).astype(dtype) for shape in shapes]
     for compiled, plain in zip(*replayed_like_plain(function, *arrays)):
         np.testing.assert_array_equal(compiled.numpy(), plain.numpy(), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda a, b: a @ b, [(3, 65_536), (65_536, 4)]),
+        (lambda a, b: a @ b, [(2, 70_001), (70_001,)]),
+        (lambda a, b: a.T @ b, [(70_001, 9), (70_001,)]),
+        (lambda a, b: a.sum() * b, [(1_000_003,), (1,)]),
+        (lambda a, b: a.sum(0) * b, [(70_001, 3), (1,)]),
+        (lambda a, b: a[:, :3].mean() * b, [(70_001, 5), (1,)]),
+    ],
+)
+def test_deep_products_and_long_sums_stay_accurate(function, shapes, backend):
+    """Equal terms are the worst case: each addition rounds the same way."""
+    arrays = [np.full(shape, 0.1, "float32") for shape in shapes]
+    compiled, plain = replayed_like_plain(function, *arrays)
+    exact = function(*[array.astype(float) for array in arrays])
+    allowed = 5e-6 if backend == "llvm" else max(5e-6, 2 * np.abs(plain.numpy() / exact - 1).max())
+    np.testing.assert_allclose(compiled, exact, rtol=allowed)
+
+
+@pytest.mark.parametrize("index", [0, [0]])
+def test_index_select_on_a_number(index):
+    arrays = np.array(2.0), np.array(index)
+    assert_same(*observed(replayed_like_plain(lambda x, i: x.index_select(0, i), *arrays)))
+
+
+def test_taking_from_an_array_with_no_axes():
+    compiled = tg.compile(lambda x, rows: x.take(rows, 0))
+    for number in (2.0, 3.0):
+        assert compiled(np.array(number), np.array([0, -1])).tolist() == [number] * 2

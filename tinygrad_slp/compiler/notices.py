@@ -6,19 +6,17 @@ from collections.abc import Callable
 from ..checks.warning import users_frame
 from .program.instructions import Refusal
 
-_MOST_WARNINGS = 16
-
 
 class CompileWarning(UserWarning):
     """A compiled function runs plainly: its results are right, but it is no faster."""
 
 
 class Notices:
-    """The warnings of one compiled function, each of which is given once."""
+    """The warnings of one compiled function, at most one for each line."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.given: list[str] = []
+        self.given: dict[tuple[str, int] | None, str] = {}
         code = getattr(function, "__code__", None)
         self._first_line = code and (code.co_filename, code.co_firstlineno)
 
@@ -30,7 +28,6 @@ class Notices:
 
     def warn(self, refusal: Refusal) -> None:
         """Give a `CompileWarning` at the user's own line."""
-        text = self.text(refusal)
-        if text not in self.given and len(self.given) < _MOST_WARNINGS:
-            warnings.warn(text, CompileWarning, users_frame()[1])
-            self.given.append(text)
+        if refusal.place not in self.given:
+            warnings.warn(self.text(refusal), CompileWarning, users_frame()[1])
+            self.given[refusal.place] = self.text(refusal)

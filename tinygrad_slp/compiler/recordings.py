@@ -169,7 +169,7 @@ class Recordings:
         except Exception as error:
             if not machine_code:
                 raise
-            self._llvm_error = f"{type(error).__name__}: {error}"
+            self._do_without_llvm(error)
         return None
 
     def _has_llvm(self) -> bool:
@@ -177,8 +177,11 @@ class Recordings:
             try:
                 importlib.import_module("llvmlite.binding")
             except Exception as error:
-                self._llvm_error = f"{type(error).__name__}: {error}"
+                self._do_without_llvm(error)
         return not self._llvm_error
+
+    def _do_without_llvm(self, error: Exception) -> None:
+        self._llvm_error = f"{type(error).__name__}: {error}"
 
     def report(self) -> str:
         """Each replay's report, and each reason for running plainly."""
@@ -186,7 +189,7 @@ class Recordings:
         if not self._was_called:
             return f"{name} has not been called yet."
         parts = [f"{name} {x.report()}" for x in self.kept if isinstance(x, ProgramReplay)]
-        parts += self.notices.given
+        parts += self.notices.given.values()
         if self._llvm_error:
             parts.append(f"{name} has no machine code ({self._llvm_error}).")
         if not parts and self._setback:
