@@ -12,11 +12,11 @@ class CompileWarning(UserWarning):
 
 
 class Notices:
-    """The warnings of one compiled function, at most one for each line."""
+    """Why one compiled function runs plainly. Only the first reason is a warning."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.given: dict[tuple[str, int] | None, str] = {}
+        self.given: dict[tuple[str, int] | None, str] = {}  # One reason for each line.
         code = getattr(function, "__code__", None)
         self._first_line = code and (code.co_filename, code.co_firstlineno)
 
@@ -27,7 +27,7 @@ class Notices:
         return f"{self.name} runs plainly{where}: {refusal.reason}."
 
     def warn(self, refusal: Refusal) -> None:
-        """Give a `CompileWarning` at the user's own line."""
-        if refusal.place not in self.given:
+        """Note a reason for `report()`, and warn at the user's own line if it is the first."""
+        if not self.given:
             warnings.warn(self.text(refusal), CompileWarning, users_frame()[1])
-            self.given[refusal.place] = self.text(refusal)
+        self.given.setdefault(refusal.place, self.text(refusal))

@@ -115,7 +115,8 @@ def _burst(replay: ProgramReplay, args: Args, kwargs: Kwargs, count: int) -> tup
     """Make up to `count` calls, stopping short of one that fails. Returns how many were made."""
     if not replay.can_repeat:
         return 0, None
-    done, rows = 0, {}
+    done = 0
+    rows: dict[Buffer, Value] = {}
 
     def compute() -> bool:
         nonlocal done, rows

@@ -30,10 +30,9 @@ _PATIENCE, _PAUSE = 8, 100
 
 def signature(value: Any, depth: int = 3) -> Hashable:
     """The shapes of the arrays in a call's arguments: a quick way to tell most calls apart."""
-    if isinstance(value, Tensor):
-        return value.array.shape
-    if isinstance(value, np.ndarray):
-        return value.shape
+    array = value.array if isinstance(value, Tensor) else value
+    if isinstance(array, np.ndarray):
+        return tuple(array.shape)
     if type(value) is dict:
         value = tuple(value.values())
     if type(value) in (list, tuple) and depth:

@@ -39,7 +39,7 @@ class Product(NamedTuple):
 
         def add(k: Index, totals: Totals) -> Totals:
             right = {x: code.load(b.shifted(0, x), (k, column), width) for x, width in spans}
-            sums = []
+            sums: Totals = []
             for i in range(height):
                 left = code.load(a.shifted(i), (row, k), 1)
                 for start, width in spans:
