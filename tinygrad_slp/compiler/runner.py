@@ -23,7 +23,7 @@ def _call_kernel(run: Callable[[], bool]) -> None:
         raise CheckFailed
 
 
-def _generators(program: Iterable[Instruction]) -> list[np.random.BitGenerator]:
+def _generators(program: Iterable[Instruction]) -> "list[np.random.BitGenerator]":
     return list({step.generator.bit_generator: None for step in program if step.generator})
 
 

@@ -96,7 +96,7 @@ class Instruction(NamedTuple):
     out: View | None
     dtypes: tuple[np.dtype[Any], ...] = ()
     axes: tuple[int, ...] = ()
-    generator: np.random.Generator | None = None
+    generator: "np.random.Generator | None" = None  # Quoted, as numpy.random is slow to import.
 
     @property
     def views(self) -> Iterator[View]:
