@@ -299,5 +299,7 @@ CASES = {
         F.cross_entropy, reduction=REDUCTIONS, label_smoothing=st.just(0.2)
     ),
     "nll_loss": class_loss(F.nll_loss, reduction=REDUCTIONS),
+    "plain nll_loss": class_loss(F.nll_loss, max_dims=2),
+    "clamped_log": elementwise(ops.likelihood.clamped_log, probability),
     "one_hot": one_hot(),
 }

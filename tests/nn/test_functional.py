@@ -109,6 +109,15 @@ def test_a_zero_vector_is_like_no_other(dtype):
     assert F.cosine_similarity(x, x).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("width", [6, 3000])
+@pytest.mark.parametrize(
+    ("mode", "numpys"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")]
+)
+def test_padding_copies_what_numpy_does(width, mode, numpys):
+    x = np.random.normal(size=(3, width))
+    assert F.pad(x, (4, 5, 0, 2), mode).tolist() == np.pad(x, [(0, 2), (4, 5)], numpys).tolist()
+
+
 def test_axis_stands_for_dim():
     x = tg.randn(2, 3)
     for function in (F.softmax, F.log_softmax, F.normalize):

@@ -6,8 +6,9 @@ from ..arrays import dtypes, sampling
 from ..engine.op import Value as Data
 from ..engine.tensor import Tensor, apply
 from ..ops import activations
+from ..ops.likelihood import clamped_log
 from ..tracing import as_array
-from .distribution import Distribution, as_floats, off_the_edges, one_of, weighted
+from .distribution import Distribution, as_floats, one_of, weighted
 
 __all__ = ["Bernoulli"]
 
@@ -41,8 +42,7 @@ class Bernoulli(Distribution):
         """The log-odds, log(p / (1 − p))."""
         if not self.has_probs:
             return self._given
-        p = off_the_edges(self._given)
-        return p.log() - (-p).log1p()
+        return clamped_log(self._given) - clamped_log(1 - self._given)
 
     @property
     def mean(self) -> Tensor:
@@ -77,6 +77,9 @@ class Bernoulli(Distribution):
                 (y.array == 0) | (y.array == 1),
                 "values that are 0 or 1. For values in between, pass validate_args=False.",
             )
+        if self._validates and not y.requires_grad:  # log σ(z) for a 1, and log σ(−z) for a 0.
+            signs = Tensor.holding(as_array(1 - 2 * y.array))
+            return -apply(activations.softplus, self.logits * signs)
         log_yes, log_no = self.log_probs()
         return weighted(y, log_yes) + weighted(1 - y, log_no)
 

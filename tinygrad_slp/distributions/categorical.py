@@ -10,8 +10,9 @@ from ..engine.op import Value as Data
 from ..engine.tensor import Tensor, apply
 from ..functions.random import multinomial
 from ..ops import losses
+from ..ops.likelihood import clamped_log
 from ..tracing import as_array, labels_in_range, new_array
-from .distribution import Distribution, off_the_edges, one_of, weighted
+from .distribution import Distribution, one_of, weighted
 
 __all__ = ["Categorical"]
 
@@ -51,7 +52,7 @@ class Categorical(Distribution):
     @property
     def logits(self) -> Tensor:
         """Each class's log-probability."""
-        return off_the_edges(self._normalized).log() if self.has_probs else self._normalized
+        return clamped_log(self._normalized) if self.has_probs else self._normalized
 
     @property
     def mode(self) -> Tensor:
@@ -83,7 +84,7 @@ class Categorical(Distribution):
         else:
             starts = np.arange(0, table.numel(), classes).reshape(self.batch_shape)
             picked = table.reshape(-1)[labels + Tensor.holding(new_array(starts))]
-        return off_the_edges(picked).log() if self.has_probs else picked
+        return clamped_log(picked) if self.has_probs else picked
 
     def entropy(self) -> Tensor:
         """−Σ p log p over the classes."""

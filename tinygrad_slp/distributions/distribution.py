@@ -104,12 +104,6 @@ def one_of(name: str, probs: Data | None, logits: Data | None) -> Tensor:
     return as_floats(logits if probs is None else probs)
 
 
-def off_the_edges(probs: Tensor) -> Tensor:
-    """Probabilities kept a rounding error away from 0 and 1, to have finite logarithms."""
-    eps = float(np.finfo(probs.dtype).eps)
-    return probs.clamp(eps, 1 - eps)
-
-
 def weighted(weight: Tensor, log_p: Tensor) -> Tensor:
     """weight · log_p, in which an impossible outcome of weight 0 adds 0 and not NaN."""
     is_impossible = (weight.array == 0) & (log_p.array == -np.inf)

@@ -6,6 +6,7 @@ from ..arrays import dtypes
 from ..arrays.dtypes import DType
 from ..arrays.intake import Data
 from ..arrays.sizes import sizes_from
+from ..checks.overwrites import note_write
 from ..engine.tensor import Tensor
 from ..functions import creation
 from . import init
@@ -74,7 +75,9 @@ class BatchNorm1d(_Normalization):
         from_batch = self.training or running[0] is None
         out = F.batch_norm(input, *running, self.weight, self.bias, from_batch, momentum, self.eps)
         if tracks:
-            self.num_batches_tracked.add_(1)
+            batches = self.num_batches_tracked.array  # Far quicker than the tensor's add_.
+            batches += 1
+            note_write(batches)
         return out
 
 

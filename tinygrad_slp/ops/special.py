@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine.op import Array, Op, Value
+from .activations import sigmoid
 
 # erf is shaped like tanh, so erf(x) = tanh(x · r(x²)) for a function r that changes slowly. These
 # fits of r, highest power first, keep erf's relative error under 3 eps of float32 and of float64.
@@ -34,18 +35,23 @@ def _polynomial(coefficients: Sequence[float], x: Value) -> Value:
     return total
 
 
-def _erf(x: Array) -> Value:
+def _atanh_of_erf(x: Array) -> Value:
+    """x · r(x²)."""
     if x.dtype.itemsize < 8:
-        return np.tanh(_polynomial(_FLOAT32_FIT, x * x) * x)
+        return _polynomial(_FLOAT32_FIT, x * x) * x
     square = np.minimum(x * x, 36)  # Past 6, erf rounds to 1, and the two powers could overflow.
-    ratio = _polynomial(_FLOAT64_NUMERATOR, square) / _polynomial(_FLOAT64_DENOMINATOR, square)
-    return np.tanh(ratio * x)
+    return _polynomial(_FLOAT64_NUMERATOR, square) / _polynomial(_FLOAT64_DENOMINATOR, square) * x
+
+
+def _normal_cdf(x: Array) -> Value:
+    # (1 + erf(x/√2)) / 2. As (1 + tanh a) / 2 = 1 / (1 + exp(−2a)), the quicker exp will do.
+    return 1 / (np.exp(_atanh_of_erf(x * -math.sqrt(0.5)) * 2) + 1)
 
 
 # 2/√π times the area under exp(−t²) from 0 to x.
 erf = Op(
     "erf",
-    _erf,
+    lambda x: np.tanh(_atanh_of_erf(x)),
     lambda g, out, x: g * (2 / math.sqrt(math.pi) * np.exp(-(x * x))),
     reads=["x"],
     kind="elementwise",
@@ -61,7 +67,7 @@ normal_pdf = Op(
 )
 normal_cdf = Op(
     "normal_cdf",
-    lambda x: (_erf(x * math.sqrt(0.5)) + 1) * 0.5,
+    _normal_cdf,
     lambda g, out, x: g * normal_pdf(x),
     reads=["x"],
     kind="elementwise",
@@ -69,7 +75,7 @@ normal_cdf = Op(
 
 
 def _gelu(x: Array) -> tuple[Value, Value]:
-    gate = normal_cdf.forward(x)
+    gate = _normal_cdf(x)
     return x * gate, gate
 
 
@@ -87,7 +93,7 @@ _CUBIC = _SCALE * 0.044715
 
 def _tanh_gate(x: Value) -> Value:
     """Nearly Φ(x): (1 + tanh(√(2/π) · (x + 0.044715 x³))) / 2."""
-    return (np.tanh((x * x * _CUBIC + _SCALE) * x) + 1) * 0.5
+    return sigmoid((x * x * (2 * _CUBIC) + 2 * _SCALE) * x)  # (1 + tanh a) / 2 = σ(2a).
 
 
 def _gelu_tanh(x: Array) -> tuple[Value, Value]:

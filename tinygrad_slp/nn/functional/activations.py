@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ...arrays.dtypes import DType
+from ...arrays.dtypes import DType, float32
 from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, special
@@ -51,7 +51,10 @@ def softplus(input: Data, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     x = Tensor.of(input)
     scaled = x if beta == 1 else x * beta
     smooth = apply(activations.softplus, scaled)
-    return (smooth if beta == 1 else smooth / beta).where(scaled <= threshold, x)
+    smooth = smooth if beta == 1 else smooth / beta
+    if threshold >= 20 and beta == 1 and x.array.dtype is float32:  # There it rounds to x anyway.
+        return smooth
+    return smooth.where(scaled <= threshold, x)
 
 
 def logsigmoid(input: Data) -> Tensor:

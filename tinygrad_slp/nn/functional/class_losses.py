@@ -8,7 +8,8 @@ from ...arrays import dtypes
 from ...arrays.intake import Data
 from ...checks import mistakes
 from ...engine.tensor import Tensor, apply
-from ...ops import losses, selection
+from ...ops import likelihood, losses, selection
+from ...quiet import quietly
 from ...tracing import as_array, labels_in_range
 from .layers import check_probability, check_range, integers
 from .losses import floats, reduced
@@ -33,10 +34,20 @@ def _labels(name: str, scores: Tensor, target: Data, axis: int) -> Tensor:
 
 def _class_weights(weight: Data, scores: Tensor, axis: int) -> Tensor:
     """Shaped to broadcast along the class axis."""
-    weights, classes = Tensor.of(weight).cast(scores.dtype), scores.shape[axis]
-    if weights.shape != (classes,):
+    dtype, shape = scores.array.dtype, scores.array.shape
+    weights, classes = Tensor.of(weight, beside=dtype).cast(dtype), shape[axis]
+    if weights.array.shape != (classes,):
         raise ValueError(f"weight needs shape ({classes},), one a class, not {weights.shape}.")
-    return weights.reshape(classes, *[1] * (scores.ndim - axis - 1))
+    later_dims = len(shape) - axis - 1
+    return weights.reshape(classes, *[1] * later_dims) if later_dims else weights
+
+
+def _mean_of_all_rows(log_p: Tensor, labels: Tensor, weight: Data | None) -> Tensor:
+    if weight is None:
+        return apply(likelihood.nll_loss, log_p, labels, 1 / len(labels.array))
+    own = _class_weights(weight, log_p, 1).array.take(labels.array)[:, None]
+    shares = quietly().run(lambda: own / own.sum())
+    return apply(likelihood.nll_loss, log_p, labels, Tensor.holding(shares))
 
 
 def _negative_log_likelihood(
@@ -48,6 +59,10 @@ def _negative_log_likelihood(
     reduction: str,
     smoothing: float = 0.0,
 ) -> Tensor:
+    is_table = log_p.array.ndim == 2 and log_p.array.itemsize > 2 and labels.array.size > 0
+    is_plain = reduction == "mean" and not smoothing and ignore_index < 0
+    if is_table and is_plain and labels_in_range(labels.array, log_p.array.shape[1]):
+        return _mean_of_all_rows(log_p, labels, weight)
     axis = _class_axis(name, log_p)
     classes, shape, ids = log_p.shape[axis], labels.shape, labels.array.ravel()
     if log_p.ndim != 2:

@@ -8,7 +8,7 @@ from ...arrays import dtypes
 from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
-from ...tracing import all_true
+from ...tracing import all_true, as_array
 from .probabilities import bce_of_each
 
 
@@ -154,9 +154,10 @@ def kl_div(
     check_reduction(reduction, also=("batchmean",))
     log_q, given = _pair("kl_div", input, target)
     p = given.exp() if log_target else given
-    impossible = p == 0  # Such a class adds nothing, even where a logarithm is −∞.
-    log_p = given if log_target else (p + impossible).log()
-    each = p * apply(selection.masked, log_p - log_q, ~impossible)
+    # A class of probability 0 adds nothing, even where a logarithm is −∞.
+    is_possible = Tensor.holding(as_array(p.array != 0))
+    log_p = given if log_target else (p + Tensor.holding(as_array(p.array == 0))).log()
+    each = p * apply(selection.masked, log_p - log_q, is_possible)
     if reduction == "batchmean":
         return each.sum() / len(log_q) if log_q.ndim else each.sum()
     return reduced(each, reduction)

@@ -1,0 +1,45 @@
+"""Log-likelihoods that are one step of the graph, for speed."""
+
+import numpy as np
+
+from ..engine.op import Op, Value
+from . import fast
+from .losses import one_hot
+from .selection import clamp_max, clamp_min, masked
+
+
+def _nll_rule(g: Value, out: Value, log_p: Value, labels: Value, share: Value) -> Value:
+    return -g * share * one_hot(labels, n=log_p.shape[1], dtype=log_p.dtype)
+
+
+# −Σ share · log_p[row, label]. `share` is how much a row counts: a number, or a column of them.
+nll_loss = Op(
+    "nll_loss",
+    lambda log_p, labels, share: -np.add.reduce(fast.pick(log_p, labels)[:, None] * share, None),
+    _nll_rule,
+    None,
+    None,
+    reads=["labels share", "", ""],
+    kind="linear",
+)
+
+
+def _off_the_edges(p: Value) -> Value:
+    eps = float(np.finfo(p.dtype).eps)
+    return clamp_max(clamp_min(p, eps), 1 - eps)
+
+
+def _clamped_log_rule(g: Value, out: Value, p: Value) -> Value:
+    held = _off_the_edges(p)
+    return masked(g / held, held == p)
+
+
+# log p, for a probability that is first held a rounding error away from 0 and 1.
+clamped_log = Op(
+    "clamped_log",
+    lambda p: np.log(_off_the_edges(p)),
+    _clamped_log_rule,
+    reads=["p"],
+    integers=True,  # So that float16 is not widened, and keeps its own rounding error.
+    kind="elementwise",
+)
