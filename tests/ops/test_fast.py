@@ -35,6 +35,9 @@ CASES = {
     "matmul": [(x, x.T) for x in TABLES if len(x) < 99] + [(ARRAYS[0],) * 2, (ARRAYS[12], ARRAYS[4].T)],
     "total": [(x, axis, keepdims) for x, axis in AXES for keepdims in (False, True)],
     "average": [(x,) for x in ARRAYS if x.size],
+    "all_finite": [([x, y],) for x in ARRAYS[:6] for y in (x * 1e30, flawed(x + 2), flawed(x.T), ARRAYS[1])],
+    "column_sums": [(x,) for x in TABLES],
+    "sigmoid": [(x,) for x in ARRAYS],
     "largest": [(flawed(x), axis) for x, axis in AXES],
     "positive_part": [(flawed(x),) for x in ARRAYS],
     "masked": [(flawed(x), rng.random(x.shape[-1]) < 0.5) for x in ARRAYS],
@@ -58,6 +61,7 @@ def test_every_trick_has_cases():
 
 
 @pytest.mark.parametrize("name", CASES)
+@np.errstate(over="ignore", invalid="ignore")
 def test_a_trick_equals_its_line(name):
     trick = getattr(fast, name)
     line = re.match(r"`(.+?)`", trick.__doc__)[1]
@@ -71,7 +75,7 @@ def test_a_trick_equals_its_line(name):
         else:
             expected, found = eval(line, vars(fast) | given), trick(*arguments)
         for ours, theirs in zip(found, expected) if name == "grid" else [(found, expected)]:
-            is_sum = name in ("total", "average", "matmul")  # Their terms cancel.
+            is_sum = name in ("total", "column_sums", "average", "matmul")  # Their terms cancel.
             noise = 1e-6 * np.size(arguments[0]) ** 0.5 * 4 if is_sum else 0
             np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=noise, strict=True)
 

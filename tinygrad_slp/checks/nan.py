@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.graph import Node
 from ..engine.op import Array, Value
+from ..ops import fast
 from ..quiet import quietly
 from ..tracing import all_finite, plain_only
 from ..walks.history import history, values_of
@@ -32,7 +33,7 @@ def check_loss_is_finite(loss: Tensor) -> bool:
 
 def all_finite_gradients(grads: dict[Node, Value]) -> bool:
     """Whether no gradient holds a NaN or an infinity."""
-    if all_finite([x if type(x) is np.ndarray else array_of(x) for x in grads.values()]):
+    if fast.all_finite(grads.values()):
         return True
     plain_only("a gradient is NaN or infinite before its masked elements are left out", True)
     return False

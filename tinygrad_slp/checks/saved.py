@@ -12,33 +12,34 @@ from .overwrites import WriteLog, as_it_was, safe_to_keep, shared_owners, write_
 
 if TYPE_CHECKING:
     from ..engine.graph import Node
-    from ..engine.op import Array, Op, Value
+    from ..engine.op import Op, Value
+
+Reads = tuple[tuple[int, ...], ...]
 
 
 @functools.lru_cache(maxsize=1024)
-def _slots(
-    reads: tuple[tuple[int, ...], ...], tracked: tuple[int, ...]
-) -> tuple[frozenset[int], tuple[int, ...]]:
+def _slots(reads: Reads, tracked: tuple[int, ...]) -> tuple[frozenset[int], tuple[int, ...]]:
     """The slots of `[out, *inputs]` that the tracked inputs' rules read, and the other inputs."""
     read = frozenset(slot for position in tracked for slot in reads[position])
     return read, tuple(i for i in range(len(reads)) if i + 1 not in read)
 
 
 def values_to_keep(
-    op: Op, tracked: tuple[int, ...], out: Array, values: list[Value], inputs: Sequence[Any]
+    op: Op, tracked: tuple[int, ...], values: list[Value], inputs: Sequence[Any]
 ) -> list[Value]:
-    """`[out, *values]` without the arrays that no rule reads, so that those can be freed.
+    """Drop from `[out, *inputs, *spare]` the arrays that no rule reads, so that they can be freed.
 
     An input that is dropped leaves its node, which still has a shape. A leaf's array always stays,
     for `explain`.
     """
     read, unread = _slots(op.reads, tracked)
-    kept = [out if 0 in read else None, *values]
+    if 0 not in read:
+        values[0] = None
     for position in unread:
         source = inputs[position]
-        if source is not values[position] and source.op:
-            kept[position + 1] = source
-    return kept
+        if source is not values[position + 1] and source.op:
+            values[position + 1] = source
+    return values
 
 
 def guard(node: Node) -> WriteLog:

@@ -20,6 +20,11 @@ class Node:
     Nodes point only at older nodes, so a graph has no cycles and is freed as soon as it is dropped.
     """
 
+    __slots__ = (
+        "__weakref__", "created", "dtype", "hooks", "inputs", "name", "op", "options", "saved",
+        "shape", "tensor_ref", "tracked", "write_log",
+    )  # fmt: skip
+
     def __init__(
         self,
         value: Value,

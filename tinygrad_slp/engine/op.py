@@ -19,6 +19,7 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 Value = Any  # What a rule is handed: an array, or a tensor or a symbol that acts like one.
 Rule = Callable[..., Value]
+Spare = tuple[Value, ...]  # Intermediate results that `forward` leaves for the rules.
 # How the elements of the output depend on those of the inputs.
 Kind = Literal["elementwise", "along axis", "product", "rearranging", "linear", "other"]
 
@@ -53,7 +54,7 @@ class Op:
         self.kind = kind or ("elementwise" if isinstance(forward, np.ufunc) else "other")
         self.hint = hint
 
-    def compute(self, values: list[Value], options: dict[str, Any]) -> tuple[Array, list[Value]]:
+    def compute(self, values: list[Value], options: dict[str, Any]) -> tuple[Array, Spare]:
         """Run `forward` on arrays, and return its output and any spare values."""
         if self.rules and len(values) != len(self.rules):
             raise wrong_arity(self)
@@ -63,8 +64,8 @@ class Op:
             explain_shape_error(self, values, error)
             raise
         if isinstance(out, tuple):
-            return as_array(out[0]), list(out[1:])
-        return as_array(out), []
+            return as_array(out[0]), out[1:]
+        return as_array(out), ()
 
     @overload
     def __call__(self, first: Tensor, /, *others: Value, **options: Any) -> Tensor: ...

@@ -139,7 +139,7 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     result = Tensor.holding(out)
     if tracked and mode.enabled and out.dtype.kind == "f":
         inputs = [x.graph_node() if isinstance(x, Tensor) else x for x in operands]
-        saved = values_to_keep(op, tracked, out, values, inputs) + spare
+        saved = values_to_keep(op, tracked, [out, *values, *spare], inputs)
         result.node = Node(out, op, inputs, tracked, saved, options)
         result.is_tracked = True
     elif mode.enabled:

@@ -141,7 +141,7 @@ class Elementwise(MethodGroup):
 
     def sigmoid(self: Tensor) -> Tensor:
         """σ(x) = 1 / (1 + e⁻ˣ)."""
-        result = activations.sigmoid(self)
+        result = self.apply_op(activations.sigmoid, self)
         remember_logits(result, self)
         return result
 

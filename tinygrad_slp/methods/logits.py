@@ -30,7 +30,7 @@ class Logits(NamedTuple):
 def remember_logits(p: Tensor, z: Tensor) -> None:
     """Keep a copy of `z`, with its place in the graph, on p = σ(z)."""
     kept = z.holding(z.array.copy(), z.node if p.is_tracked else None, p.is_tracked)
-    p.logits = Logits(kept, p.array, now())
+    p.logits = tuple.__new__(Logits, (kept, p.array, now()))  # Quicker than its constructor.
 
 
 def logits_of(p: Tensor) -> Tensor | None:

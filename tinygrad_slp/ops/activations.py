@@ -11,7 +11,7 @@ from .selection import clamp_max, masked
 # σ(x) = 1 / (1 + e⁻ˣ), and σ′ = σ(1 − σ): the output is all that the rule needs.
 sigmoid = Op(
     "sigmoid",
-    lambda x: 1 / (1 + np.exp(-x)),
+    fast.sigmoid,
     lambda g, out, x: g * (out * (1 - out)),
     reads=["out"],
     kind="elementwise",

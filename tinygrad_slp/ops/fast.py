@@ -5,10 +5,12 @@ Nothing here is needed to understand a gradient. The tests hold each function to
 
 import functools
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from .. import tracing
 from ..engine.op import Array, Shape, Value
 from ..tracing import active, as_array, new_array
 
@@ -48,6 +50,18 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
     return add.reduce(x, axis, keepdims=keepdims)
 
 
+def column_sums(x: Value) -> Value:
+    """`x.sum(0)` of a matrix, with less overhead than `total`: each bias needs it on each step."""
+    if type(x) is np.ndarray and len(x) <= _SHORT:
+        return constant(1, x.dtype, (len(x),)).dot(x)
+    return total(x, (0,), False) if isinstance(x, np.ndarray) else np.sum(x, 0)
+
+
+def sigmoid(x: Array) -> Value:
+    """`1 / (1 + np.exp(-x))`. NumPy is slow to convert a Python 1."""
+    return np.reciprocal(constant(1, x.dtype) + np.exp(-x))
+
+
 def _drifts(x: Array, axis: Axes) -> bool:
     """NumPy sums pairwise only along contiguous memory; elsewhere rounding errors pile up."""
     is_pairwise = x.flags.c_contiguous and axis == tuple(range(x.ndim - len(axis), x.ndim))
@@ -60,6 +74,20 @@ def average(x: Array) -> Value:
     if 0 < vector.size <= _SHORT:
         return vector.dot(constant(1, vector.dtype, vector.shape)) / vector.size
     return np.add.reduce(vector) / vector.size
+
+
+def all_finite(arrays: Collection[Value]) -> bool:
+    """`all(np.isfinite(x).all() for x in arrays)`. Small arrays are joined and checked as one."""
+    dtype = None
+    for x in arrays:
+        if type(x) is not np.ndarray or x.size > 4096 or (dtype is not None and x.dtype is not dtype):
+            return tracing.all_finite([x.array if hasattr(x, "apply_op") else x for x in arrays])
+        dtype = x.dtype
+    try:
+        joined = np.frombuffer(b"".join(arrays), dtype)
+    except TypeError:  # One is not contiguous.
+        return tracing.all_finite(arrays)
+    return math.isfinite(joined.dot(joined)) or bool(np.isfinite(joined).all())
 
 
 def largest(x: Array, axis: Axes) -> Value:

@@ -4,7 +4,6 @@ import numpy as np
 
 from ..engine.op import Array, Op, Value
 from . import fast
-from .reductions import total
 from .shapes import reshape
 
 
@@ -49,7 +48,7 @@ linear = Op(
     _linear,
     lambda g, out, x, weight, bias: g.dot(weight),
     lambda g, out, x, weight, bias: g.T.dot(x),
-    lambda g, out, x, weight, bias: total(g, axis=(0,), keepdims=False),  # Every row used b.
+    lambda g, out, x, weight, bias: fast.column_sums(g),  # Every row used b.
     reads=["weight", "x", ""],
     kind="product",
     hint="The bias needs one element for each row of the weight.",

@@ -27,7 +27,7 @@ class HookHandle:
 
     def __init__(self, node: Node, hook: Hook) -> None:
         self._node, self._number = weakref.ref(node), next(_numbers)
-        vars(node).setdefault("hooks", {})[self._number] = hook
+        node.hooks = hooks_of(node) | {self._number: hook}  # type: ignore[attr-defined]
         hooked_nodes.add(weakref.ref(node, hooked_nodes.discard))
         note_edit()
 
