@@ -68,7 +68,10 @@ def rebind(p):
     p.data = tg.tensor([0.5])
 
 
-@each("change", [lambda p: p.fill_(0.5), lambda p: p[:].mul_(0.5), lambda p: p.numpy().fill(0.5), rebind])
+@each(
+    "change",
+    [lambda p: p.fill_(0.5), lambda p: p[:].mul_(0.5), lambda p: p.numpy().fill(0.5), rebind],
+)
 def test_a_probability_that_was_changed_is_taken_as_it_is(change):
     p = tg.tensor([20.0]).sigmoid()
     change(p)

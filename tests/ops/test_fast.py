@@ -14,7 +14,12 @@ SHAPES = [(7,), (5, 3), (40, 4), (3, 2000), (2000, 3), (40_000,), (2, 3, 4), (0,
 ARRAYS = [rng.normal(size=shape).astype(dtype) for shape in SHAPES for dtype in ("f", "d")]
 ARRAYS += [ARRAYS[4].T, ARRAYS[2][::2]]
 TABLES = [x for x in ARRAYS if x.ndim == 2 and x.size]
-AXES = [(x, axis) for x in ARRAYS for n in (1, x.ndim) for axis in itertools.combinations(range(x.ndim), n)]
+AXES = [
+    (x, axis)
+    for x in ARRAYS
+    for n in (1, x.ndim)
+    for axis in itertools.combinations(range(x.ndim), n)
+]
 
 
 def labels_for(x):
@@ -32,10 +37,13 @@ def flawed(x):
 
 CASES = {
     "constant": [(2.5, np.dtype("f"), (2, 3)), (1, np.dtype("d"), ())],
-    "matmul": [(x, x.T) for x in TABLES if len(x) < 99] + [(ARRAYS[0],) * 2, (ARRAYS[12], ARRAYS[4].T)],
+    "matmul": [(x, x.T) for x in TABLES if len(x) < 99]
+    + [(ARRAYS[0],) * 2, (ARRAYS[12], ARRAYS[4].T)],
     "total": [(x, axis, keepdims) for x, axis in AXES for keepdims in (False, True)],
     "average": [(x,) for x in ARRAYS if x.size],
-    "all_finite": [([x, y],) for x in ARRAYS[:6] for y in (x * 1e30, flawed(x + 2), flawed(x.T), ARRAYS[1])],
+    "all_finite": [
+        ([x, y],) for x in ARRAYS[:6] for y in (x * 1e30, flawed(x + 2), flawed(x.T), ARRAYS[1])
+    ],
     "column_sums": [(x,) for x in TABLES],
     "sigmoid": [(x,) for x in ARRAYS],
     "largest": [(flawed(x), axis) for x, axis in AXES],

@@ -98,7 +98,9 @@ ROW_LOSSES = [
     lambda out: out.logsumexp(-1),
     lambda out: out.norm(dim=-1) + out.std(-1) + out.prod(-1) + out.amax(-1),
     lambda out: out.cumprod(-1).mean(-1) + out.sort(-1).values[..., 0],
-    lambda out: (out.unsqueeze(-2) @ out.unsqueeze(-1))[..., 0, 0] + out @ out.new_ones(out.size(-1)),
+    lambda out: (
+        (out.unsqueeze(-2) @ out.unsqueeze(-1))[..., 0, 0] + out @ out.new_ones(out.size(-1))
+    ),
 ]
 
 

@@ -11,7 +11,7 @@ from ..checks.overwrites import now, safe_to_keep
 from ..checks.saved import verified
 from ..engine.grad_mode import mode, no_grad, set_grad_enabled
 from ..engine.graph import Node
-from ..engine.op import Op, Value
+from ..engine.op import Array, Op, Value
 from ..engine.tensor import Tensor
 from ..functions.joining import cat
 from ..tracing import plain_only
@@ -24,6 +24,7 @@ class Context:
         self.needs_input_grad = tuple(isinstance(x, Tensor) and x.requires_grad for x in inputs)
         self._name = name
         self._saved: list[Any] = []
+        self._copies: dict[int, Array] = {}  # Of the saved arrays that NumPy code could change.
         self._saved_at = 0
         self._saved_outputs: dict[int, int] = {}
         self._forms: list[tuple[tuple[int, ...], Any]] = []
@@ -40,6 +41,7 @@ class Context:
         for position, saved in enumerate(found):
             if saved is not None and self._saved_at:
                 array = verified(saved.array, self._saved_at, self._name)
+                array = self._copies.get(position, array)
                 found[position] = Tensor.holding(array, saved.node, saved.is_tracked)
         node = self._node and self._node()
         if self._saved_outputs and mode.enabled and node and node.saved:
@@ -52,17 +54,16 @@ class Context:
 
     def _seal(self, outputs: tuple[Tensor, ...], node: Node) -> None:
         """Keep the saved tensors as they are now, whatever their `.data` is later set to."""
-        moment = now()
-        self._saved_at, self._node = moment, weakref.ref(node)
+        self._saved_at, self._node = now(), weakref.ref(node)
         self._forms = [(output.shape, output.dtype) for output in outputs]
         floats = {id(x): i for i, x in enumerate(outputs) if x.is_floating_point()}
         for position, saved in enumerate(self._saved):
             if saved is not None:
                 if id(saved) in floats and not saved.requires_grad:
                     self._saved_outputs[position] = floats[id(saved)]
-                self._saved[position] = Tensor.holding(
-                    safe_to_keep(saved.array, moment.log), saved.node, saved.is_tracked
-                )
+                self._saved[position] = Tensor.holding(saved.array, saved.node, saved.is_tracked)
+                if (kept := safe_to_keep(saved.array)) is not saved.array:
+                    self._copies[position] = kept
 
     def _unpack(self, packed: Tensor) -> list[Tensor]:
         """A node has one value, so several outputs travel as one vector."""

@@ -49,7 +49,6 @@ class _Entry(weakref.ref[Any]):
     written_at = 0
     cause = IN_PLACE
     shared_at = 0
-    original: Array | None = None  # What this is a saved copy of.
     snapshot: Array | None = None  # The values just before NumPy code could first reach them.
 
 
@@ -137,8 +136,6 @@ def _entry_of(array: Array) -> _Entry | None:
 def written_since(array: Array, time: int) -> str | None:
     """What last wrote to the array's memory through a tensor, if that was after `time`."""
     entry = _entry_of(array)
-    if entry is not None and entry.original is not None:
-        entry = _entry_of(entry.original)
     return entry.cause if entry is not None and entry.written_at > time else None
 
 
@@ -155,13 +152,9 @@ def note_shared(array: Array, may_be_saved: bool = True) -> None:
         log.changed_at = entry.shared_at = tick()
 
 
-def safe_to_keep(array: Array, log: WriteLog) -> Array:
+def safe_to_keep(array: Array) -> Array:
     """The array, or a copy of it if NumPy code could change it unseen."""
-    if id(owner(array)) not in shared_owners:
-        return array
-    copy = array.copy("K")
-    log.entry_for(copy).original = array  # A write through a tensor is still an error.
-    return copy
+    return array.copy("K") if id(owner(array)) in shared_owners else array
 
 
 def as_it_was(array: Array, time: int) -> Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .overwrites import WriteLog, as_it_was, safe_to_keep, shared_owners, write_log, written_since
+from .overwrites import as_it_was, owner, shared_owners, written_since
 
 if TYPE_CHECKING:
     from ..engine.graph import Node
@@ -39,25 +39,42 @@ def values_to_keep(
         source = inputs[position]
         if source is not values[position + 1] and source.op:
             values[position + 1] = source
-    return values
+    return _with_copies(values, read) if shared_owners else values
 
 
-def guard(node: Node) -> WriteLog:
-    """Protect a new node's saved values from later writes, for as long as the result is held."""
-    log = write_log()
-    if shared_owners and node.op and node.saved:
-        for slot in _slots(node.op.reads, tuple(node.tracked))[0]:
-            if isinstance(node.saved[slot], np.ndarray):
-                node.saved[slot] = safe_to_keep(node.saved[slot], log)
-    return log
+class _WithCopies(list["Value"]):
+    """Saved values, some of which are copies. A write through a tensor is still an error."""
+
+    __slots__ = ("originals",)
+    originals: list[Value]
+
+
+def _with_copies(values: list[Value], read: frozenset[int]) -> list[Value]:
+    """Copy what NumPy code could change unseen."""
+    kept = values
+    for slot in read:
+        value = values[slot]
+        if isinstance(value, np.ndarray) and value.base is not None:
+            is_exposed = id(owner(value)) in shared_owners
+        else:
+            is_exposed = id(value) in shared_owners
+        if is_exposed:
+            if kept is values:
+                kept = _WithCopies(values)
+                kept.originals = values
+            kept[slot] = value.copy("K")
+    return kept
 
 
 def verified_values(node: Node) -> list[Value]:
     """A node's saved values, each checked if a rule is about to read it."""
     assert node.op
     values = list(node.saved or [None, *node.inputs])
+    originals = getattr(node.saved, "originals", values)
     for slot in {slot for position in node.tracked for slot in node.op.reads[position]}:
-        values[slot] = verified(values[slot], node.created, node.op.name)
+        as_saved = verified(originals[slot], node.created, node.op.name)
+        if values[slot] is originals[slot]:
+            values[slot] = as_saved
     return values
 
 

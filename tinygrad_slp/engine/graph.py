@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from ..checks.overwrites import tick
-from ..checks.saved import guard, verified_values
+from ..checks.overwrites import tick, write_log
+from ..checks.saved import verified_values
 from .op import Op, Shape, Value
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Node:
         self.shape: Shape = value.shape
         self.dtype = value.dtype
         self.created = tick()
-        self.write_log = guard(self) if saved else None  # Notices if they are overwritten.
+        self.write_log = write_log() if saved else None  # Notices if they are overwritten.
         self.name: str | None = None
         # A weak link to the tensor whose `.grad` gets this node's gradient.
         self.tensor_ref: Callable[[], Tensor | None] | None = None

@@ -63,9 +63,10 @@ class Op:
         except ValueError as error:
             explain_shape_error(self, values, error)
             raise
-        if isinstance(out, tuple):
-            return as_array(out[0]), out[1:]
-        return as_array(out), ()
+        if type(out) is np.ndarray:
+            return out, ()
+        # NumPy gives a sum as a scalar, which unlike a 0-d array could not be written to.
+        return (as_array(out[0]), out[1:]) if isinstance(out, tuple) else (as_array(out), ())
 
     @overload
     def __call__(self, first: Tensor, /, *others: Value, **options: Any) -> Tensor: ...

@@ -134,11 +134,12 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     """Run an op. If an operand is tracked, the result remembers how it was made."""
     if needs_casts(op, operands):  # Such as a list, or float32 beside float64.
         return apply_with_casts(op, Tensor.as_operands(operands), options)
-    values, tracked = unpack(op, operands)
+    values, inputs, tracked = unpack(op, operands)
     out, spare = op.compute(values, options)
     result = Tensor.holding(out)
     if tracked and mode.enabled and out.dtype.kind == "f":
-        inputs = [x.graph_node() if isinstance(x, Tensor) else x for x in operands]
+        if None in inputs:  # A leaf gets its node when it is first used.
+            inputs = [x.graph_node() if isinstance(x, Tensor) else x for x in operands]
         saved = values_to_keep(op, tracked, [out, *values, *spare], inputs)
         result.node = Node(out, op, inputs, tracked, saved, options)
         result.is_tracked = True
@@ -149,15 +150,20 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     return result
 
 
-def unpack(op: Op, operands: Sequence[Any]) -> tuple[list[Value], tuple[int, ...]]:
-    """The operands as arrays and numbers, and the positions of those that want a gradient."""
-    values = []
+def unpack(op: Op, operands: Sequence[Any]) -> tuple[list[Value], list[Any], tuple[int, ...]]:
+    """The operands' arrays, their nodes, and the positions of those that want a gradient."""
+    values: list[Value] = []
+    inputs: list[Any] = []
     tracked: tuple[int, ...] = ()
-    for position, operand in enumerate(operands):
+    for operand in operands:
         if isinstance(operand, Tensor):
+            if operand.view_of:
+                views.follow_base(operand)
+            if operand.is_tracked and len(values) in op.differentiable:
+                tracked += (len(values),)
             values.append(operand.array)
-            if operand.requires_grad and position in op.differentiable:
-                tracked += (position,)
-        else:
+            inputs.append(operand.node)
+        else:  # A plain number stands for itself.
             values.append(operand)
-    return values, tracked
+            inputs.append(operand)
+    return values, inputs, tracked

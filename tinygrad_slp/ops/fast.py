@@ -80,7 +80,11 @@ def all_finite(arrays: Collection[Value]) -> bool:
     """`all(np.isfinite(x).all() for x in arrays)`. Small arrays are joined and checked as one."""
     dtype = None
     for x in arrays:
-        if type(x) is not np.ndarray or x.size > 4096 or (dtype is not None and x.dtype is not dtype):
+        if (
+            type(x) is not np.ndarray
+            or x.size > 4096
+            or (dtype is not None and x.dtype is not dtype)
+        ):
             return tracing.all_finite([x.array if hasattr(x, "apply_op") else x for x in arrays])
         dtype = x.dtype
     try:
