@@ -47,21 +47,21 @@ def observed(value):
     if isinstance(value, (list, tuple)):
         return [observed(item) for item in value]
     if isinstance(value, (np.ndarray, np.generic)):
-        return np.array(value)
+        return [isinstance(value, np.generic), np.array(value)]
     return value if isinstance(value, (bool, int, float, str)) else None
 
 
 def assert_same(plain, compiled):
-    assert type(plain) is type(compiled)
+    assert type(plain) is type(compiled), (plain, compiled)
     if isinstance(plain, list):
-        assert len(plain) == len(compiled)
+        assert len(plain) == len(compiled), (plain, compiled)
         for pair in zip(plain, compiled):
             assert_same(*pair)
     elif isinstance(plain, (np.ndarray, float)):
         rounding = 2e-4 if np.asarray(plain).itemsize == 4 else 1e-8
         np.testing.assert_allclose(compiled, plain, rtol=rounding, atol=rounding / 10, strict=True)
     else:
-        assert plain == compiled
+        assert plain == compiled, (plain, compiled)
 
 
 def was_replayed(function, *args, **kwargs):
@@ -96,7 +96,7 @@ class Pair:
                 warnings.simplefilter("always")
                 try:
                     outcome = observed(action(self.worlds[side], step))
-                except (IndexError, RuntimeError, ValueError, TypeError) as error:
+                except (ArithmeticError, IndexError, RuntimeError, ValueError, TypeError) as error:
                     outcome = repr(error)
             self.generators[side] = tg.get_rng_state()
             self.warnings += [x for x in caught if x.category is tg.CompileWarning]

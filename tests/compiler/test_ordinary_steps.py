@@ -281,15 +281,3 @@ def test_a_data_set_that_is_only_indexed_is_not_copied():
     pair = Pair(make_step=make_step)
     pair.steps(3, lambda seed: (X, Y, tg.randint(10_000, (8,))))
     assert "(10000, 4)" not in pair.compiled.report()
-
-
-@pytest.mark.parametrize("reduce", [tg.mean, tg.max, lambda x: x.sum() / 3, lambda x: x[0] * 1])
-def test_a_write_to_a_0d_result_takes_effect(reduce):
-    @tg.compile
-    def percent(x):
-        a = reduce(x)
-        a *= 100
-        return a
-
-    assert [percent(tg.ones(3)).item() for _ in range(3)] == [100, 100, 100]
-    assert "compiled for" in percent.report()

@@ -49,6 +49,13 @@ def _example(value: Any) -> Any:
     return _replaced(value, _example) if isinstance(value, (list, tuple, dict)) else value
 
 
+def _refuse_numbers_in(arguments: Any) -> None:
+    """A call that cannot be followed may need no following once its numbers are constants."""
+    for value in _leaves(arguments):
+        if type(value) is InputNumber:
+            value.refuse()
+
+
 class _Slot:
     """Where a traced value stood in a call's arguments, and how it is read from its array."""
 
@@ -178,6 +185,7 @@ class Recorder:
         if ufunc is np.matmul and out is None and not options:
             return self.call(np.matmul, inputs, {})
         if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
+            _refuse_numbers_in(inputs)
             self.refuse(f"it uses np.{ufunc.__name__} with options that a replay cannot follow")
         return self.map(ufunc, inputs, out)
 
@@ -206,6 +214,7 @@ class Recorder:
             isinstance(x, np.ndarray) for x in positional
         )
         if not count or has_out or (function is np.where and len(args) < count):
+            _refuse_numbers_in(args)
             self.refuse(
                 f"it calls np.{function.__name__}, whose shape or effect may depend on values; "
                 "use a tensor's method, or do that outside the step"
@@ -240,6 +249,8 @@ class Recorder:
             )
             out = self.temporary(ufunc(*examples), weak)
         else:
+            if type(out) is not TracedArray:
+                _refuse_numbers_in(operands)
             ufunc(*examples, out=self._writable(out))
             inputs = [self._apart(view, out.place) for view in inputs]
         self.emit(Instruction("map", ufunc, tuple(inputs), out.place, dtypes))
