@@ -7,8 +7,10 @@ must declare whatever NumPy's dispatch does not show:
     it...                                           it calls
     turns a scalar or a number into an array        as_array, as_operand
     makes an array from nothing, to write to later  new_array
+    makes a view from addresses and strides         view_by
     turns a 0-d array or a setting into a float     as_float, learning_rate
     branches on values                              all_true, all_finite, labels_in_range
+    looks at values only to decide on a warning     example_of
     draws random numbers                            draw_random
     changes settings for the next step              call_last
     does anything else to the world: a file, a      plain_only, before it does so
@@ -24,7 +26,7 @@ tests/compiler/capture/test_declared_effects.py traces every public function, to
 import math
 import operator
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, Protocol, SupportsFloat
 
 import numpy as np
@@ -41,6 +43,7 @@ class Listener(Protocol):
 
     def as_array(self, value: ArrayLike) -> Array: ...
     def new_array(self, array: Array) -> Array: ...
+    def view_by(self, function: Callable[..., Array], *arrays: Array) -> Array: ...
     def example_of(self, array: Array) -> Array: ...
     def as_float(self, scalar: SupportsFloat) -> float: ...
     def changing_entry(self, entries: Mapping[str, Any], key: str) -> SupportsFloat: ...
@@ -77,6 +80,11 @@ def as_array(value: ArrayLike) -> Array:
 def new_array(array: Array) -> Array:
     """Announce an array that was made from nothing and may be written to later."""
     return active.recorder.new_array(array) if active.recorder else array
+
+
+def view_by(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`function(*arrays)`, which makes a view of one of them from addresses and strides alone."""
+    return active.recorder.view_by(function, *arrays) if active.recorder else function(*arrays)
 
 
 def example_of(array: Array) -> Array:

@@ -78,14 +78,14 @@ def was_replayed(function, *args, **kwargs):
 class Pair:
     """Two worlds from one seed; `make_step(world)` is compiled in the second."""
 
-    def __init__(self, make_world=classifier, make_step=training_step):
+    def __init__(self, make_world=classifier, make_step=training_step, backend=None):
         self.worlds, self.generators, self.warnings, self.replayed = [], [], [], False
         for _ in range(2):
             tg.manual_seed(0)
             self.worlds.append(make_world())
             self.generators.append(tg.get_rng_state())
         self.plain, self.compiled = (make_step(world) for world in self.worlds)
-        self.compiled = tg.compile(self.compiled)
+        self.compiled = tg.compile(self.compiled, backend=backend)
 
     def both(self, action):
         """Do `action(world, step)` in each world, with that world's generator, and compare."""

@@ -39,6 +39,7 @@ STATEMENTS = """
     A += B ¦ A *= 0.5 ¦ A[0] = N ¦ A[...] = B ¦ a = A.astype(np.float64) ¦ a = np.array(A)
     n = N * 0.5 ¦ n = N + M ¦ n = 1 - N ¦ n = N / (1 + M * M) ¦ n = math.tanh(N) ¦ n = abs(N) ** 0.5
     n = T.sum().item() ¦ n = float(T.mean().detach()) ¦ n = min(N, 0.5) ¦ n = (x > 0).sum().item() / 7
+    n = turn / 10 ¦ t = T * turn ¦ t = T[turn % 2] ¦ t = T.long() * turn ¦ a = A[turn % 2]
     n = k if k > 0.5 else -k ¦ n = float(A.sum()) ¦ n = w.settings["decay"] * N
     t = Scaled(N)(T) ¦ t = (Pair(T, N) + Pair(U, M)).tensor ¦ t = functools.partial(tg.add, T)(U)
     t = OrderedDict(a=T, b=U)["b"] ¦ t = batch.tensor * batch.number ¦ w.model.train() ¦ w.model.eval()
@@ -113,13 +114,15 @@ class RandomStep:
         x, y = tg.from_numpy(values), tg.tensor(rng.normal(size=self.shape))
         array = rng.normal(size=columns)
         if is_odd:
-            y = [y, x, x.detach(), w.state, w.state.data, tg.from_numpy(values[::-1])][rng.integers(6)]
+            y = [y, x, x.detach(), w.state, w.state.data, tg.from_numpy(values[::-1])][
+                rng.integers(6)
+            ]
             window = np.lib.stride_tricks.as_strided(w.array)
             array = [array, array, values[0], w.array, window, w.state.numpy()[0]][rng.integers(6)]
         if call > 1:
             w.gain, w.settings["decay"] = rng.random(2).tolist()
         batch = Pair(tg.tensor(rng.normal(size=columns)), rng.random())
-        return x, y, array, tg.tensor(rng.integers(-1, 1, 1)), rng.random(), batch
+        return x, y, array, tg.tensor(rng.integers(-1, 1, 1)), rng.random(), call // 2, batch
 
     def _written(self):
         """Draw statements, and keep those that the plain step can run."""
@@ -163,9 +166,11 @@ class RandomStep:
 
 def _source(lines, returned, as_it_is=None):
     """A replay hands out no graph and no view of what outlives the call, so most are copies."""
-    items = [f"handed_out({name})" if name[0] != "n" and name != as_it_is else name for name in returned]
+    items = [
+        f"handed_out({name})" if name[0] != "n" and name != as_it_is else name for name in returned
+    ]
     body = "\n    ".join([*lines, f"return [{', '.join(items)}]"])
-    return f"def step(x, y, array, rows, k, batch):\n    {body}\n"
+    return f"def step(x, y, array, rows, k, turn, batch):\n    {body}\n"
 
 
 def handed_out(value):

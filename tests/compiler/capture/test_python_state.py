@@ -268,7 +268,7 @@ def test_a_library_wrapper_around_a_models_method():
 
 
 @pytest.mark.parametrize("kind", [lambda f: f, property])
-@pytest.mark.parametrize("name", ["scaled", "_scaled"])
+@pytest.mark.parametrize("name", ["boosted", "_boosted"])
 def test_a_method_added_to_tensor(kind, name, monkeypatch):
     factors = [2]
     monkeypatch.setattr(tg.Tensor, name, kind(lambda x: x * factors.pop()), raising=False)

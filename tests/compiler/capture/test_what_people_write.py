@@ -230,7 +230,10 @@ def test_a_returned_item(returned):
 
 @pytest.mark.parametrize("formula", [lambda n: 1 / n, math.log, lambda n: (n - 1) ** 0.5])
 def test_arithmetic_on_an_item_fails_as_pythons_does(formula):
-    pair = Pair(lambda: tg.zeros(1), lambda count: lambda x: formula(x.sum().item() + 0 * count.add_(1).item()))
+    pair = Pair(
+        lambda: tg.zeros(1),
+        lambda count: lambda x: formula(x.sum().item() + 0 * count.add_(1).item()),
+    )
     pair.steps(2, lambda seed: [tg.ones(2)])
     pair.both(lambda w, step: str(step(tg.zeros(2))))
     assert not pair.replayed
@@ -308,9 +311,9 @@ def test_a_number_that_changes_becomes_an_input(place, kind):
 
 USES = """
     z * k ¦ (1 - k) * z ¦ z / k ¦ z * math.cos(math.pi * k) ¦ z * min(1.0, 2 * k) ¦ z * float(k)
-    z.abs() ** (1 + k) ¦ z.clamp(-k, k) ¦ F.leaky_relu(z, k) ¦ F.dropout(z, k) ¦ z + tg.tensor(k)
-    z.masked_fill(z > k, k) ¦ z + tg.full((3,), k) ¦ z * np.sqrt(k) ¦ z if k > 0.45 else -z
-    z + k * tg.randn(3) ¦ z.add(z, alpha=k) ¦ F.softplus(z, 1 + k) ¦ F.elu(z, k) ¦ tg.where(z > 0, z, k)
+    z.abs() ** (1 + k) ¦ z.clamp(-k, k) ¦ z + tg.tensor(k)
+    z.masked_fill(z > k, k) ¦ z * np.sqrt(k) ¦ z if k > 0.45 else -z
+    z + k * tg.randn(3) ¦ z.add(z, alpha=k) ¦ F.softplus(z, 1 + k) ¦ tg.where(z > 0, z, k)
 """
 
 

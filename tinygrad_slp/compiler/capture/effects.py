@@ -64,6 +64,9 @@ class Effects:
                 continue
             if field == "stored_grad" and record.first_read.get(field) is not None:
                 self._repeats = False  # The next call reads what this one leaves.
+            if field == "logits" and value is not None:
+                self.after += self._results.logits_lines(name, twin)
+                continue
             is_gradient = field == "stored_grad" and value is not None
             source = self._gradient(record, value) if is_gradient else self.guards.name(value)
             self.after.append(f"{name}.{field} = {source}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from .trust import LIBRARY, is_library, is_users, module_of
 
 if TYPE_CHECKING:
     from .twins import Twins
+
+FOREIGN_CALL = "it calls {}(), which a replay cannot follow; call it outside the step"
 
 
 class _Globals(dict[str, Any]):
@@ -87,13 +90,16 @@ class FunctionTwins:
 
     def __init__(self, twins: Twins) -> None:
         self.twins = twins
-        self.users_code: set[CodeType] = set()
+        self.users_files: set[str] = set()
+        self.foreign_labels: dict[CodeType, str] = {}  # Of NumPy's and Python's own functions.
         self._rebuilt: dict[FunctionType, Callable[..., Any]] = {}
 
     def for_builtin(self, function: Any) -> Callable[..., Any] | None:
-        """What stands for a builtin that would see through twins, if this is one."""
+        """What stands for a function that would see through twins, if this is one."""
         if function is getattr or function is hasattr or function is setattr:
             return functools.partial(self._by_name, function)
+        if function is dataclasses.replace:
+            return self._replace
         if function is callable:
             return lambda value: callable(real_of(value))
         return {id(super): _super, id(isinstance): _isinstance, id(vars): _vars}.get(id(function))
@@ -105,6 +111,10 @@ class FunctionTwins:
             return hasattr(holder.__class__, name)
         self.twins.patches.note_names([name])
         return function(holder, name, *rest)
+
+    def _replace(self, instance: Any, /, **changes: Any) -> Any:
+        names = [field.name for field in dataclasses.fields(instance.__class__) if field.init]
+        return self.type_of(instance)(**{name: getattr(instance, name) for name in names} | changes)
 
     def type_of(self, value: Any) -> Any:
         """`type(value)`."""
@@ -128,9 +138,11 @@ class FunctionTwins:
         except Refusal:
             if is_users(function):
                 raise
-            raise Refusal(f"it calls {label}(), which a replay cannot follow; call it outside")  # noqa: B904
+            raise Refusal(FOREIGN_CALL.format(label)) from None
         if is_users(function):
-            self.users_code.add(code)
+            self.users_files.add(code.co_filename)
+        else:
+            self.foreign_labels[code] = label
         twins.compares_identity |= summary.compares_identity
         twins.patches.note_names(summary.attributes)
         return _Globals(twins, function, summary.uncalled_globals)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds, normalize_axis_tuple
 from numpy.typing import NDArray
 
-from ...checks.overwrites import owner
+from ...checks.overwrites import now, owner
 from ..program.costs import Budget
 from ..program.instructions import Buffer, Instruction, Refusal, View, address, copying, whole
 from .guards import Guards
@@ -84,7 +84,7 @@ class Recorder:
 
     def __init__(self, fuses: bool, budget: Budget | None = None) -> None:
         self.fuses, self.budget = fuses, budget
-        self.guards = Guards()
+        self.guards, self.began = Guards(), now()
         self.program: list[Instruction] = []
         self.doubted = False  # Some check on values came out false.
         self.state: dict[int, TracedArray] = {}  # By the id of the array that owns the memory.

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from ...checks.overwrites import owner, shared_owners
 from ...engine.graph import Node
-from ...engine.op import Op
 from ...engine.tensor import Tensor
+from ...methods.logits import logits_of, remember_logits
 from ...walks.history import history
 from ..program.instructions import Buffer, Refusal, View
 from .plain_values import is_plain
 from .proxies import Proxy, subject_of
-from .tensor_twins import NOTES
+from .tensor_twins import COMPILED, FROM_A_MASK, NOTES, is_from_mask
 from .trace import Trace
 from .traced_array import TracedArray
 from .traced_number import ComputedNumber, InputNumber
 from .trust import is_library, is_named_tuple
 
-_COMPILED = Op("a compiled step", np.positive, lambda g, out, x: g)
 _MOST_LEVELS = 32
+_SET_APART = NOTES | {"used_by", "logits"}
 
 
 class Later:
@@ -75,7 +76,10 @@ class Results:
         if kind is TracedArray and value.is_scalar:
             return name(Later(self.keep(value)), "b") + (".item()" if value.weak else "[()]")
         if kind is TracedArray or kind is np.ndarray:
-            return self._assigned(self._copy_of(self.keep(value)))
+            variable = self._assigned(self._copy_of(self.keep(value)))
+            if id(owner(value)) in shared_owners:  # A tensor that is returned too may lie there.
+                self.lines.append(f"overwrites.note_shared({variable}, False)")
+            return variable
         if kind is dict or kind is OrderedDict:
             pairs = ", ".join(f"{self.code_for(k)}: {self.code_for(x)}" for k, x in value.items())
             return self._assigned(f"{{{pairs}}}" if kind is dict else f"{name(kind)}({{{pairs}}})")
@@ -130,7 +134,7 @@ class Results:
 
     def _tensor(self, tensor: Tensor) -> str:
         arguments = self._copy_of(self.keep(tensor.array))
-        attributes = {k: x for k, x in vars(tensor).items() if k not in NOTES and k != "used_by"}
+        attributes = {k: x for k, x in vars(tensor).items() if k not in _SET_APART}
         if tensor.stored_grad is not None:
             attributes["stored_grad"] = tensor.stored_grad
         if tensor.requires_grad:
@@ -141,7 +145,17 @@ class Results:
             self.lines.append(f"{variable}.used_by = {self.guards.name(used_by)}")
         if tensor.node and tensor.node.name:
             self.lines.append(f"{variable}.named({self.guards.name(tensor.node.name)})")
+        if is_from_mask(tensor):
+            self.lines.append(f"{variable}.origin = {self.guards.name(FROM_A_MASK)}")
+        self.lines += self.logits_lines(variable, tensor)
         return variable
+
+    def logits_lines(self, variable: str, tensor: Tensor) -> list[str]:
+        """A sigmoid's output takes its input along, for a loss that is computed after the call."""
+        if (z := logits_of(tensor)) is None:
+            return []
+        name, logits = self.guards.name, self.keep(z.array)
+        return [f"{name(remember_logits, 'f')}({variable}, wrap({name(Later(logits), 'b')}))"]
 
     def leaves(self, value: Any) -> list[View | None] | None:
         """For each leaf of a result, where it is computed; None for one that never differs.
@@ -175,7 +189,7 @@ def _spent_node(result: Tensor) -> Node:
     """A tracked result has no graph here, which is right only if backward() has used that up."""
     if is_spent(result):
         leaf = Node(result.array, None, (), (), None, {})
-        return Node(result.array, _COMPILED, [leaf], (0,), None, {})
+        return Node(result.array, COMPILED, [leaf], (0,), None, {})
     raise Refusal(
         "it returns a tracked tensor whose graph may still be used; "
         "run it under no_grad, or return the tensor's detach()"

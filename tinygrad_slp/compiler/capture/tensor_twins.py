@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ...engine.graph import Node
+from ...engine.op import Op
 from ...engine.tensor import Tensor
+from ...methods.logits import Logits, logits_of
+from ...methods.origins import MOST_LEVELS, Origin
 from ...nn.parameter import Parameter
+from ...walks.hooks import hooks_of
 from ..program.instructions import Refusal
 from .guards import Path
 from .plain_values import is_plain
@@ -16,6 +23,16 @@ if TYPE_CHECKING:
 
 # Fields that only feed names, pictures and hints. No result depends on them.
 NOTES = frozenset(["copied_from", "origin", "taken_at", "is_borrowed", "was_read", "detached_from"])
+
+# What stands in the graph for all that a replay did.
+COMPILED = Op("a compiled step", np.positive, lambda g, out, x: g)
+# All that a backward pass asks of a tensor's origin, when it leaves out masked elements.
+FROM_A_MASK = Origin(COMPILED, [], {}, MOST_LEVELS, True)
+
+
+def is_from_mask(tensor: Tensor) -> bool:
+    """Whether its zeros count as left out, as those of `(x > 0).float()` do."""
+    return tensor.origin is not None and tensor.origin.involves_mask
 
 
 class TensorRecord:
@@ -43,6 +60,8 @@ class TensorRecord:
         value, guards = getattr(self.real, field), self.twins.guards
         if value is None:
             guards.identical(f"{self.name}.{field}", None)
+        elif field == "logits":
+            return self._logits()
         elif field == "used_by":
             guards.require(f"{self.name}.used_by == {guards.name(value)}")
         else:
@@ -50,6 +69,14 @@ class TensorRecord:
             # out of the memory that another compiled step may have lent it.
             return self.twins.of_input(self.real.grad, self.path_to("grad"))
         return value
+
+    def _logits(self) -> Logits | None:
+        guards, z = self.twins.guards, logits_of(self.real)
+        path = Path(f"{guards.name(logits_of, 'f')}({self.name})", f"the logits of {self.label}")
+        if z is None:
+            guards.identical(path.code, None)
+            return None
+        return Logits(self.twins.of_input(z, path), self.twin.array, self.twins.recorder.began)
 
 
 def record_of(twin: Any) -> TensorRecord:
@@ -79,8 +106,20 @@ class TensorTwin(Tensor):
 
     stored_grad = _changeable("stored_grad")
     used_by = _changeable("used_by")
+    logits = _changeable("logits")
 
     __class__ = property(lambda self: type(record_of(self).real))
+
+    def graph_node(self) -> Node:
+        """The twin's own node. It has hooks if the real one has, so a backward pass refuses it."""
+        node, record = super().graph_node(), record_of(self)
+        if self.is_tracked:
+            guards, hooks = record.twins.guards, hooks_of(record.real.node)  # type: ignore[arg-type]
+            has_hooks = f"{guards.name(hooks_of, 'f')}({record.name}.node)"
+            guards.require(has_hooks if hooks else f"not {has_hooks}", not record.is_input)
+            if hooks:
+                vars(node)["hooks"] = hooks
+        return node
 
     def __getattr__(self, name: str) -> Any:
         record = record_of(self)
@@ -139,6 +178,8 @@ def make_twin(twins: Twins, real: Tensor, array: TracedArray, path: Path, is_inp
     fields = {"array": array, "node": None, "view_of": None, "is_tracked": tracked}
     for field, value in fields.items():
         object.__setattr__(twin, field, value)
+    if is_from_mask(real):
+        twin.origin = FROM_A_MASK
     for own in vars(real):
         if callable(getattr(Parameter, own, None)):  # It hides a method, as `p.std = 0.1` does.
             twin.__dict__[own] = record.attribute(own)

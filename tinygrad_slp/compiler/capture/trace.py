@@ -11,16 +11,16 @@ import numpy as np
 
 from ... import tracing
 from ...arrays import dtypes
-from ...checks.overwrites import now
 from ...engine.grad_mode import mode
 from ..program.costs import Budget
 from ..program.instructions import Instruction, Refusal, flushing
-from .changes import Changes
+from .changes import Changes, Key
 from .containers import DictTwin
-from .function_twins import on_numbers
+from .function_twins import FOREIGN_CALL, on_numbers
 from .guards import Path
 from .proxies import real_of
 from .recorder import Recorder
+from .tensor_twins import is_from_mask
 from .traced_array import TracedArray
 from .traced_number import ComputedNumber, ValueNeeded
 from .trust import is_library
@@ -42,10 +42,9 @@ class Trace(Recorder):
         changes.begin_trace()
         self.twins = Twins(self, pinned, changes)
         self.final_calls: list[Callable[[], None]] = []
-        self.began = now()
+        self.saw_nan = False
         self.result: Any = None
         self.refusal: Refusal | None = None
-        self.raised: type[BaseException] | None = None
 
     def run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Call the function's twin on the arguments' twins."""
@@ -83,25 +82,31 @@ class Trace(Recorder):
             result = twin(*arguments, **keywords)
         finally:
             twins.patches.undo_writes()
+        for record in twins.tensors if self.saw_nan else ():  # Masks have decided what is left out.
+            is_mask = f"{self.guards.name(is_from_mask, 'f')}({record.name})"
+            self.guards.identical(is_mask, is_from_mask(record.real))
         for listed in twins.lists:
             listed.check_unchanged()
         return result
 
     def stop(self, error: BaseException) -> None:
         """End with a refusal that points at the user's innermost line."""
-        files = {code.co_filename for code in self.twins.functions.users_code}
-        frames = traceback.walk_tb(error.__traceback__)
-        lines = [
-            (x.f_code.co_filename, line) for x, line in frames if x.f_code.co_filename in files
-        ]
+        functions, place, foreign_call = self.twins.functions, None, None
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_filename in functions.users_files:
+                place, foreign_call = (frame.f_code.co_filename, line), None
+            else:
+                foreign_call = foreign_call or functions.foreign_labels.get(frame.f_code)
         if isinstance(error, Refusal):
             error.__context__ = None
             self.refusal = error.with_traceback(None)
         else:  # The plain call may well raise it too.
-            self.doubted, self.raised = True, type(error)
+            self.doubted = True
             self.refusal = Refusal(f"recording it raised {type(error).__name__}: {error}")
-        if lines and not self.refusal.place:
-            self.refusal.place = lines[-1]
+        if foreign_call:
+            self.refusal.reason = FOREIGN_CALL.format(foreign_call)
+        self.refusal.place = self.refusal.place or place
+        self.refusal.just_now |= self.saw_nan  # Without the NaN, the step may take an easier path.
 
     def barely_read_inputs(self) -> set[int]:
         """Such as a whole data set from which the step picks one batch."""
@@ -133,7 +138,14 @@ class Trace(Recorder):
 
     def squares_are_finite(self, vectors: list[Any]) -> bool:
         squares = [np.dot(x, x) for x in vectors]
-        return not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
+        is_finite = not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
+        self.saw_nan |= not is_finite
+        return is_finite
+
+    def view_by(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        view = function(*map(self.example_of, arrays))
+        viewed = [x for x in arrays if type(x) is TracedArray and x.shares_memory_with(view)]
+        return viewed[0].viewed_as(view) if viewed else view
 
     def example_of(self, array: Any) -> Any:
         return array.example if type(array) is TracedArray else array
@@ -148,7 +160,10 @@ class Trace(Recorder):
     def changing_entry(self, entries: Any, key: str) -> Any:
         if type(entries) is not DictTwin:
             return entries[key]
-        return entries.read(key, self.twins.of_input)
+        before = set(self.twins.number_sources)
+        number = entries.read(key, self.twins.of_input)
+        self.twins.number_sources = before  # The library is known to take it as an input.
+        return number
 
     def draw_random(self, generator: Any, method: str, *args: Any) -> Any:
         generator = real_of(generator)
@@ -186,24 +201,24 @@ def trace(
     budget: Budget | None = None,
 ) -> Trace:
     """Trace a call. If something that was taken for an input cannot be one, trace it again."""
-    suspects = None
-    for _ in range(_MOST_RETRIES):
+    suspects: frozenset[Key] = frozenset()
+    line = None
+    for retries_left in reversed(range(_MOST_RETRIES)):
         attempt = Trace(fuses, pinned, changes, budget)
-        attempt.twins.follows_numbers = suspects is None
+        attempt.twins.constants = suspects
         attempt.run(function, args, kwargs)
         refusal, sources = attempt.refusal, frozenset(attempt.twins.number_sources)
+        if not refusal or refusal.just_now or not retries_left:
+            break
         if type(refusal) is ArgumentIsState:
             pinned = pinned | {refusal.array_id}
-        elif type(refusal) is ValueNeeded:
+        elif type(refusal) is ValueNeeded and retries_left > _MOST_RETRIES // 2:
             changes.note_needed(refusal.sources, refusal.place)
-        elif refusal and attempt.raised is TypeError and sources:
-            suspects = (sources, refusal.place)  # Some code may take only real numbers.
+        elif sources:  # Any of the numbers that were inputs may be why.
+            suspects, line = suspects | sources, refusal.place
         else:
-            if suspects and not refusal:
-                changes.note_needed(*suspects)
-            return attempt
+            break
         attempt.release()
-    attempt = Trace(fuses, pinned, changes, budget)
-    attempt.twins.follows_numbers = False
-    attempt.run(function, args, kwargs)
+    if not attempt.refusal:
+        changes.note_needed(suspects, line)
     return attempt

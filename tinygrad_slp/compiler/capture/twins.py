@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...checks.overwrites import note_shared
 from ...engine.tensor import Tensor
 from ...nn.module import Module
 from ...nn.parameter import Parameter, UninitializedParameter
-from ..program.instructions import Refusal
+from ..program.instructions import Buffer, Refusal
 from .changes import Changes, Key
 from .containers import DictTwin, ListTwin, TwinOf
 from .function_twins import FunctionTwins, on_numbers
@@ -89,7 +90,7 @@ class Twins:
     def __init__(self, recorder: Recorder, pinned: set[int], changes: Changes) -> None:
         self.recorder, self.guards, self.changes = recorder, recorder.guards, changes
         self.pinned = pinned  # The ids of input arrays that are used where they lie, not copied.
-        self.follows_numbers = True
+        self.constants: frozenset[Key] = frozenset()  # Numbers that are not to be inputs.
         self.functions = FunctionTwins(self)
         self.patches = Patches(self.guards)
         self.tensors: list[TensorRecord] = []
@@ -101,6 +102,8 @@ class Twins:
         self.compares_identity = False
         self.known: dict[int, _Known] = {}  # By the id of the real object.
         self._numbers: dict[str | None, InputNumber] = {}
+        self._bare: set[Buffer] = set()  # Memory that the step has reached as an array,
+        self._under_tensors: set[Buffer] = set()  # and as a tensor.
         self._level = 0
 
     # ---- What must be the same object, or the same plain value, in every replay
@@ -115,6 +118,8 @@ class Twins:
             if has_changed and type(value) is tuple:
                 return self._input_container(value, path)
             return self._plain(value, path, has_changed)
+        if has_changed and type(value) is list and all(type(x) in NUMBERS for x in value):
+            return self.of_input(value, path)  # Such as betas that a schedule makes anew.
         if type(value) is MethodType and path.code:  # A new one is made whenever it is looked up.
             self.guards.require(f"{path.code} == {self.guards.name(value)}")
         else:
@@ -129,8 +134,8 @@ class Twins:
         return twin
 
     def _plain(self, value: Any, path: Path, may_change: bool) -> Any:
-        is_followed = may_change and type(value) in NUMBERS and self.follows_numbers
-        if not (is_followed and path.code and self.changes.may_be_input(path)):
+        is_input = may_change and type(value) in NUMBERS and self.changes.may_be_input(path)
+        if not (is_input and path.code) or self.changes.key(path) in self.constants:
             self.guards.equal(path.code, value)
             return value
         key = self.changes.note_input(path)
@@ -157,13 +162,14 @@ class Twins:
         twin_of = functools.partial(self.of, is_fixed=True) if is_fixed else self.of
         if kind is Tensor or kind is Parameter:
             guards.require(f"{name}.array is {guards.name(value.array)}", after_edits=True)
-            array = self.recorder.on_state(value.array)
+            array = self._state(value.array, self._under_tensors)
             return make_twin(self, value, array, Path(name, label), False)
         if _is_numeric(value):
-            if not is_fixed:
-                guards.require(f"{name}.shape == {guards.name(value.shape)}")
-                guards.identical(f"{name}.flags.writeable", value.flags.writeable)
-            return self.recorder.on_state(value)
+            if is_fixed:
+                return self.recorder.on_state(value)
+            guards.require(f"{name}.shape == {guards.name(value.shape)}")
+            guards.identical(f"{name}.flags.writeable", value.flags.writeable)
+            return self._state(value, self._bare)
         if kind is list or _is_tuple(value):
             return self._sequence(value, path if kind is list else Path(None, label), twin_of)
         if kind in _DICTS:
@@ -179,6 +185,14 @@ class Twins:
         is_library_object = is_library(kind) and not isinstance(value, type)
         path = Path(name, label) if not is_library_object else path
         return Proxy(Subject(self, value, path, twin_of if is_library_object else self.of_variable))
+
+    def _state(self, array: NDArray[Any], reached: set[Buffer]) -> TracedArray:
+        """Once NumPy code can write to a tensor's memory, its graph must save copies."""
+        twin = self.recorder.on_state(array)
+        reached.add(twin.buffer)
+        if twin.buffer in self._bare and twin.buffer in self._under_tensors:
+            note_shared(twin)  # type: ignore[arg-type]
+        return twin
 
     def _callable(self, value: Any, label: str) -> Any:
         """The twin of a function or a class that needs no proxy, or None."""
