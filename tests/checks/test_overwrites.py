@@ -77,10 +77,11 @@ def test_a_write_through_a_tensor_is_still_an_error():
 
 
 def test_nothing_is_left_of_written_or_shared_tensors():
-    log = overwrites.write_log()
+    log, moment = overwrites.write_log, overwrites.now()
     before = len(log.entries), len(overwrites.shared_owners)
     tensors = [tg.zeros(1).add_(1) for _ in range(500)]
     arrays = [x.numpy() for x in tensors]
     assert len(log.entries) >= 500 and len(overwrites.shared_owners) >= 500
+    assert overwrites.written_since(arrays[0], moment)
     del tensors, arrays
     assert len(log.entries) <= before[0] and len(overwrites.shared_owners) <= before[1]

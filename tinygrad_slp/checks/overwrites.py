@@ -7,9 +7,9 @@ NumPy code cannot be seen, so memory that such code can reach is copied when it 
 from __future__ import annotations
 
 import itertools
-import threading
+import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,11 +53,21 @@ class _Entry(weakref.ref[Any]):
 
 
 class WriteLog:
-    """The changes to memory. It exists only while some graph or `Moment` could ask about them."""
+    """The changes to memory. They are noted only while some node or `Moment` could ask."""
 
     def __init__(self) -> None:
         self.changed_at = 0
         self.entries: dict[int, _Entry] = {}
+        self.ticket = object()  # Whoever may ask about writes holds this, and so is counted.
+        self._unheld = sys.getrefcount(self.ticket)
+
+    def is_needed(self) -> bool:
+        """Whether anyone holds the ticket. If not, what was noted is dropped."""
+        if sys.getrefcount(self.ticket) > self._unheld:
+            return True
+        if self.entries:
+            self.entries = {}
+        return False
 
     def entry_for(self, memory: Array) -> _Entry:
         """The entry of an owning array, made on first use."""
@@ -68,15 +78,13 @@ class WriteLog:
         return entry
 
 
-_current_log: Callable[[], WriteLog | None] = lambda: None  # noqa: E731
-_starting = threading.RLock()
+write_log = WriteLog()
 # The owners whose memory NumPy code can reach, by id.
 shared_owners: dict[int, _Entry] = {}
 
 
 def _forget_entry(entry: _Entry) -> None:
-    if log := _current_log():
-        _remove(log.entries, entry)
+    _remove(write_log.entries, entry)
 
 
 def _forget_shared(entry: _Entry) -> None:
@@ -89,48 +97,35 @@ def _remove(entries: dict[int, _Entry], entry: _Entry) -> None:
         entries.clear()  # A dict keeps its room until it is cleared.
 
 
-def write_log() -> WriteLog:
-    """The log. Writes are noted for as long as someone holds it."""
-    global _current_log
-    log = _current_log()
-    if log is None:
-        with _starting:
-            log = _current_log() or WriteLog()
-            _current_log = weakref.ref(log)
-    return log
-
-
 class Moment(int):
     """A time that `written_since` can be asked about, for as long as it is held."""
 
-    log: WriteLog
+    ticket: object
 
 
 def now() -> Moment:
     """The present `Moment`."""
     moment = Moment(tick())
-    moment.log = write_log()
+    moment.ticket = write_log.ticket
     return moment
 
 
 def note_write(array: Array, cause: str = IN_PLACE) -> None:
     """Log a write to the array's memory."""
-    if _current_log():
-        note_writes([array], cause)
+    note_writes((array,), cause)
 
 
 def note_writes(arrays: Iterable[Array], cause: str) -> None:
     """Log a write to each array's memory."""
-    if log := _current_log():
-        log.changed_at = time = tick()
+    if write_log.is_needed():
+        write_log.changed_at = time = tick()
         for array in arrays:
-            entry = log.entry_for(owner(array))
+            entry = write_log.entry_for(owner(array))
             entry.written_at, entry.cause = time, cause
 
 
 def _entry_of(array: Array) -> _Entry | None:
-    log = _current_log()
-    return log.entries.get(id(owner(array))) if log else None
+    return write_log.entries.get(id(owner(array)))
 
 
 def written_since(array: Array, time: int) -> str | None:
@@ -146,10 +141,10 @@ def note_shared(array: Array, may_be_saved: bool = True) -> None:
         return
     mark = shared_owners[id(memory)] = _Entry(memory, _forget_shared)
     mark.key = id(memory)
-    if may_be_saved and (log := _current_log()):
-        entry = log.entry_for(memory)
+    if may_be_saved and write_log.is_needed():
+        entry = write_log.entry_for(memory)
         entry.snapshot = memory.copy("K")
-        log.changed_at = entry.shared_at = tick()
+        write_log.changed_at = entry.shared_at = tick()
 
 
 def safe_to_keep(array: Array) -> Array:

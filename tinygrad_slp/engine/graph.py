@@ -21,8 +21,8 @@ class Node:
     """
 
     __slots__ = (
-        "__weakref__", "created", "dtype", "hooks", "inputs", "name", "op", "options", "saved",
-        "shape", "tensor_ref", "tracked", "write_log",
+        "__weakref__", "created", "dtype", "hooks", "inputs", "log_ticket", "name", "op", "options",
+        "saved", "shape", "tensor_ref", "tracked",
     )  # fmt: skip
 
     def __init__(
@@ -42,7 +42,7 @@ class Node:
         self.shape: Shape = value.shape
         self.dtype = value.dtype
         self.created = tick()
-        self.write_log = write_log() if saved else None  # Notices if they are overwritten.
+        self.log_ticket = write_log.ticket if saved else None  # While held, writes are logged.
         self.name: str | None = None
         # A weak link to the tensor whose `.grad` gets this node's gradient.
         self.tensor_ref: Callable[[], Tensor | None] | None = None
@@ -54,13 +54,13 @@ class Node:
 
     def saved_values(self) -> list[Value]:
         """What the rules are called with. Raises if it has been overwritten or released."""
-        if self.saved and self.write_log and self.write_log.changed_at < self.created:
+        if self.saved and write_log.changed_at < self.created:  # Nothing has been written since.
             return self.saved
         return verified_values(self)
 
     def release(self) -> None:
         """Free the saved arrays. The edges stay, so a finished graph can still be explained."""
-        self.saved = self.write_log = None
+        self.saved = self.log_ticket = None
 
     def __repr__(self) -> str:
         return f"<{self.op.name if self.op else 'leaf'}>"

@@ -80,9 +80,10 @@ class Tensor(
         seeds = {self.graph_node(): seed}
         targets = () if inputs is None else self.target_nodes(inputs)
         warn = mistakes.before_backward(self)
-        grads = quietly().run(gradients, seeds, targets, retain_graph, create_graph, warn)
+        quiet = quietly()
+        grads = quiet.run(gradients, seeds, targets, retain_graph, create_graph, warn)
         mistakes.after_backward(self, grads)
-        quietly().run(accumulate_grads, grads)  # No `.grad` changes until all has gone well.
+        quiet.run(accumulate_grads, grads)  # No `.grad` changes until all has gone well.
 
     def __add__(self, other: Data) -> Tensor:
         return apply(elementwise.add, self, other)

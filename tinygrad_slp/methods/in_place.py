@@ -232,7 +232,14 @@ def _store(x: Tensor, key: Key, value: Value) -> None:
         quietly().run(x.array.__setitem__, key, value.array if is_tensor(value) else value)
     except ValueError as error:
         raise ValueError(f"{error}. {indexing.put.hint}") from None
+    _note_write(x)
+
+
+def _note_write(x: Tensor) -> None:
     note_write(x.array)
+    for written in (x, x.view_of[0]) if x.view_of else (x,):
+        if written.origin:
+            written.origin = None  # It is no longer what that expression gave.
 
 
 def _store_tracked(x: Tensor, key: Key, value: Value) -> None:
@@ -259,7 +266,7 @@ def _update(x: T, op: Op, other: Data) -> T:
         return x.overwrite_with(op(x, other))
     # The manual update `p -= lr * p.grad` needs no temporary.
     quietly().run(op.forward, array, values, array)
-    note_write(array)
+    _note_write(x)
     return x
 
 

@@ -35,6 +35,11 @@ def needs_casts(op: Op, operands: Sequence[Any]) -> bool:
     else:
         if dtype is float32 or dtype is float64:  # The usual case.
             return False
+    if len(operands) == 2 and op.differentiable == (0,):  # Floats beside labels or a mask.
+        x, other = operands
+        are_tensors = isinstance(x, MethodGroup) and isinstance(other, MethodGroup)
+        if are_tensors and (x.array.dtype is float32 or x.array.dtype is float64):
+            return False
     casts = _casts_for(op, operands)
     return casts is None or bool(casts[0])
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..arrays import dtypes
 from ..compat.keywords import method_takes_axis
 from ..engine.op import Op
-from ..ops import activations, numpy_names, reductions
+from ..ops import activations, elementwise, numpy_names, reductions
 from ..ops.numpy_names import axes_of, axis_of
 from ..tracing import all_true
 from .group import MethodGroup
@@ -64,7 +64,7 @@ class Reductions(MethodGroup):
         correction: float | None = None,
     ) -> Tensor:
         """The standard deviation, √var."""
-        return _root(self.var(dim, unbiased, keepdim, correction=correction), 2)
+        return elementwise.root(self.var(dim, unbiased, keepdim, correction=correction))
 
     @method_takes_axis
     def norm(

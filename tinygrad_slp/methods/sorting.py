@@ -78,6 +78,8 @@ class Sorting(MethodGroup):
     def median(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
         """The middle element, or the lower of two; given a dim, values and indices."""
         if dim is None and not self.numel():
+            if not self.is_floating_point():
+                raise IndexError("median needs at least one element.")
             return self.sum() * np.nan
         if dim is None:
             return reductions.median(self.reshape(-1), axis=(0,), keepdims=False)

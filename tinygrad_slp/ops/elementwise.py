@@ -74,6 +74,14 @@ neg = Op("neg", np.negative, lambda g, out, x: -g, reads=[""], integers=True)
 square = Op("square", np.square, lambda g, out, x: g * 2 * x, reads=["x"], integers=True)
 abs = Op("abs", np.absolute, lambda g, out, x: g * np.sign(x), reads=["x"], integers=True)
 sqrt = Op("sqrt", np.sqrt, lambda g, out, x: g / (2 * out), reads=["out"])
+# The same, but its slope at 0 counts as 0, as a standard deviation needs.
+root = Op(
+    "sqrt",
+    lambda x: np.sqrt(x),
+    lambda g, out, x: masked(g / (2 * (out + (out == 0))), out != 0),
+    reads=["out"],
+    kind="elementwise",
+)
 exp = Op("exp", np.exp, lambda g, out, x: g * out, reads=["out"])
 expm1 = Op("expm1", np.expm1, lambda g, out, x: g * np.exp(x), reads=["x"])
 log = Op("log", np.log, lambda g, out, x: g / x, reads=["x"])

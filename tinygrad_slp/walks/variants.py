@@ -17,7 +17,7 @@ class Variant(Node):
     def __init__(self, node: Node, **changes: Any) -> None:
         self.original = node
         self.op, self.inputs, self.tracked = node.op, node.inputs, node.tracked
-        self.saved, self.options, self.write_log = node.saved, node.options, node.write_log
+        self.saved, self.options = node.saved, node.options
         self.shape, self.dtype, self.created = node.shape, node.dtype, node.created
         self.name, self.tensor_ref = node.name, node.tensor_ref
         if isinstance(node, Variant):
