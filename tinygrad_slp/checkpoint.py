@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .compat.unsupported import check_device, pytorch_keywords
+from .compat.unsupported import check_device
 from .engine.op import Array
 from .engine.tensor import Tensor
 from .tracing import plain_only
@@ -116,7 +116,6 @@ def _check_header_size(metadata: dict[str, str], arrays: Mapping[str, Array]) ->
         )
 
 
-@pytorch_keywords
 def save(obj: Any, f: str | os.PathLike[str]) -> None:
     """Write a state dict, or nested dicts and lists of tensors and plain values, to a path.
 
@@ -147,7 +146,6 @@ def _path(f: Any) -> str:
     return os.fspath(f)
 
 
-@pytorch_keywords
 def load(f: str | os.PathLike[str], map_location: Any = None, weights_only: bool = True) -> Any:
     """Read what `save` wrote, or any safetensors file as a flat dict of tensors."""
     from safetensors import SafetensorError, safe_open

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..checks.overwrites import IN_PLACE, note_writes
-from ..compat.unsupported import pytorch_keywords, unknown_names_of
+from ..compat.unsupported import unknown_names_of
 from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..functions.creation import zeros
@@ -67,6 +67,7 @@ def _careful_norm(arrays: list[Array], p: float) -> tuple[Any, Any]:
 
 
 def _clip(arrays: list[Array], limit: float, p: float, error_if_nonfinite: bool) -> Array:
+    scale: Array | float
     is_usual = p == 2 and all(array.itemsize > 2 for array in arrays)
     if is_usual and (norm := _quick_norm(arrays)) is not None:
         length = as_float(norm)
@@ -84,7 +85,6 @@ def _clip(arrays: list[Array], limit: float, p: float, error_if_nonfinite: bool)
     return norm
 
 
-@pytorch_keywords
 def clip_grad_norm_(
     parameters: Parameters,
     max_norm: float,
@@ -101,7 +101,6 @@ def clip_grad_norm_(
     return Tensor.holding(as_array(norm))
 
 
-@pytorch_keywords
 def clip_grad_value_(
     parameters: Parameters, clip_value: float, foreach: bool | None = None
 ) -> None:
@@ -110,7 +109,6 @@ def clip_grad_value_(
         grad.detach().clamp_(-clip_value, clip_value)
 
 
-@pytorch_keywords
 def parameters_to_vector(parameters: Parameters) -> Tensor:
     """All the parameters' elements in one new vector, through which gradients flow back."""
     listed = _listed(parameters)
@@ -119,7 +117,6 @@ def parameters_to_vector(parameters: Parameters) -> Tensor:
     return cat([param.reshape(-1) for param in listed])
 
 
-@pytorch_keywords
 def vector_to_parameters(vec: Tensor, parameters: Parameters) -> None:
     """Copy a vector's consecutive parts into the parameters: `parameters_to_vector` undone."""
     listed, vector = _listed(parameters), Tensor.of(vec).detach().clone()

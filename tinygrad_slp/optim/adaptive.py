@@ -5,11 +5,10 @@ They work in place on one scratch array: on a large layer, temporaries would dou
 
 import numpy as np
 
-from ..compat.unsupported import pytorch_keywords
 from ..engine.op import Array
 from ..ops.fast import constant
 from ..tracing import as_array
-from .bundle import Arrays
+from .bundle import Entry
 from .groups import Group, Params
 from .optimizer import Optimizer
 
@@ -18,7 +17,8 @@ __all__ = ["Adagrad", "Adam", "AdamW", "RMSprop"]
 
 def _blend(average: Array, latest: Array, decay: float, scratch: Array) -> None:
     """average = decay * average + (1 - decay) * latest"""
-    old_share, new_share = decay, 1 - decay
+    old_share: Array | float = decay
+    new_share: Array | float = 1 - decay
     if type(decay) is float:  # Not a number that changes in a compiled step.
         old_share, new_share = constant(decay, scratch.dtype), constant(1 - decay, scratch.dtype)
     np.multiply(latest, new_share, scratch)
@@ -31,7 +31,6 @@ class Adam(Optimizer):
 
     _decays_gradient = True
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,
@@ -56,7 +55,7 @@ class Adam(Optimizer):
         self,
         weights: Array,
         grad: Array,
-        state: Arrays,
+        state: Entry,
         lr: float,
         betas: tuple[float, float],
         eps: float,
@@ -93,7 +92,6 @@ class AdamW(Adam):
 
     _decays_gradient = False
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,
@@ -113,7 +111,6 @@ class AdamW(Adam):
 class RMSprop(Optimizer):
     """Steps by a running average: `weights -= lr * grad / (sqrt(mean(grad²)) + eps)`."""
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,
@@ -140,7 +137,7 @@ class RMSprop(Optimizer):
         self,
         weights: Array,
         grad: Array,
-        state: Arrays,
+        state: Entry,
         lr: float,
         alpha: float,
         eps: float,
@@ -169,7 +166,6 @@ class RMSprop(Optimizer):
 class Adagrad(Optimizer):
     """Steps by all the gradients so far: `weights -= lr * grad / (sqrt(sum(grad²)) + eps)`."""
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,
@@ -200,7 +196,7 @@ class Adagrad(Optimizer):
         self,
         weights: Array,
         grad: Array,
-        state: Arrays,
+        state: Entry,
         lr: float,
         lr_decay: float,
         eps: float,

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ..checks.overwrites import BY_OPTIMIZER, note_writes, tick
-from ..compat.unsupported import pytorch_keywords
 from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..tracing import as_operand
 from . import mistakes
-from .bundle import Arrays, Bundle, State, widened
+from .bundle import Bundle, Entry, State, widened
 from .bundling import Bundling, are_whole, bundled_copy, check_writable
 from .groups import Group, Params, checked_group, listed_groups, read_settings
 from .state_dicts import check_loaded_shapes, packed_state, unpacked_state
@@ -18,10 +17,10 @@ from .state_dicts import check_loaded_shapes, packed_state, unpacked_state
 # With a smaller `eps` than this, even a tiny average shapes the step, so none is flushed to zero.
 _SMALLEST_FLUSHING_EPS = 1e-11
 
-Update = tuple[Array, Array, Arrays, Group]  # The weights, their gradient, state and settings.
+Update = tuple[Array, Array, Entry, Group]  # The weights, their gradient, state and settings.
 
 
-def _without_state(params: list[Tensor], settings: Group, maximize: Any) -> list[Update]:
+def _without_state(params: list[Any], settings: Group, maximize: Any) -> list[Update]:
     """One update for each parameter. NumPy takes `lr` faster as an array of the right dtype."""
     updates: list[Update] = []
     lr, dtype = settings["lr"], None
@@ -40,7 +39,6 @@ def _without_state(params: list[Tensor], settings: Group, maximize: Any) -> list
 class Bookkeeping:
     """All of `Optimizer` that is not about gradient descent."""
 
-    @pytorch_keywords
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         self.defaults = defaults
         self.param_groups: list[Group] = []

@@ -14,7 +14,8 @@ from ..engine.tensor import Tensor
 from ..tracing import all_true, as_float, flush_tiny
 
 Arrays = dict[str, Array]
-State = dict[Tensor, dict[str, Any]]
+Entry = dict[str, Any]  # In an update, a parameter's state is arrays, and the number "step".
+State = dict[Tensor, Entry]
 
 _FLUSH_PERIOD = 128
 # Averages decay into subnormal numbers, which are slow on many CPUs. From this many times the
@@ -107,15 +108,18 @@ class Bundle:
         arrays = {name: vector[first:last] for name, vector in self.arrays.items()}
         return Bundle(self.params[start:stop], self.counts[start:stop], arrays, state)
 
-    def begin_step(self, flushes: bool) -> tuple[Any, Array, Arrays]:
+    def begin_step(self, flushes: bool) -> tuple[Any, Array, Entry]:
         """Count the step, and return the weights, the gradient and the state to update."""
         self.counts[...] = step = as_float(self.count) + 1
+        param: Any  # It is known to have a gradient.
+        weights: Array | JoinedWeights
         if self.is_joined:
             weights, grad = JoinedWeights(self), self.grad
             for param, part in self.grad_parts:
                 part[...] = param.stored_grad.array
         else:
-            weights, grad = self.params[0].array, widened(self.params[0].stored_grad.array)
+            param = self.params[0]
+            weights, grad = param.array, widened(param.stored_grad.array)
         if flushes and (is_due := step % _FLUSH_PERIOD == 0) is not False:
             flush_tiny(self.arrays.values(), self.floor, is_due)
         return weights, grad, {**self.arrays, "step": step}

@@ -78,7 +78,7 @@ def read_settings(group: Group, names: tuple[str, ...]) -> Group:
     """The settings for one step. NumPy's numbers become Python's, which never widen float32."""
     settings = {}
     for name in names:
-        value = learning_rate(group) if name == "lr" else group[name]
+        value: Any = learning_rate(group) if name == "lr" else group[name]
         if type(value) not in _PYTHON_NUMBERS:
             if name == "betas":
                 value = as_float(value[0]), as_float(value[1])

@@ -8,7 +8,6 @@ from typing import Any, SupportsFloat, TypeVar
 import numpy as np
 
 from ..checks.overwrites import BY_OPTIMIZER, note_writes
-from ..compat.unsupported import pytorch_keywords
 from ..engine.grad_mode import enable_grad
 from ..engine.op import Array
 from ..engine.tensor import Tensor
@@ -145,7 +144,6 @@ class LBFGS(Optimizer):
     up to `max_iter` steps, whose lengths `line_search_fn="strong_wolfe"` chooses.
     """
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,

@@ -1,8 +1,7 @@
 """Stochastic gradient descent: the gradient points uphill, so take a small step the other way."""
 
-from ..compat.unsupported import pytorch_keywords
 from ..engine.op import Array
-from .bundle import Arrays
+from .bundle import Entry
 from .groups import Group, Params
 from .optimizer import Optimizer
 
@@ -12,7 +11,6 @@ __all__ = ["SGD"]
 class SGD(Optimizer):
     """Gradient descent, `weights -= lr * grad`, with momentum and weight decay if asked for."""
 
-    @pytorch_keywords
     def __init__(
         self,
         params: Params,
@@ -35,7 +33,7 @@ class SGD(Optimizer):
         self,
         weights: Array,
         grad: Array,
-        state: Arrays,
+        state: Entry,
         lr: float,
         momentum: float,
         dampening: float,

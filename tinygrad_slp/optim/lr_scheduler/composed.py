@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsFloat
 
-from ...compat.unsupported import pytorch_keywords
 from ..optimizer import Optimizer
 from .plateau import ReduceLROnPlateau
 from .scheduler import LRScheduler, checked_optimizer, for_each_group
@@ -16,7 +15,6 @@ Factor = Callable[[int], SupportsFloat]
 class LambdaLR(LRScheduler):
     """Sets the rate to `initial_lr * lr_lambda(step)`."""
 
-    @pytorch_keywords
     def __init__(
         self, optimizer: Optimizer, lr_lambda: Factor | Sequence[Factor], last_epoch: int = -1
     ) -> None:
@@ -53,7 +51,6 @@ class LambdaLR(LRScheduler):
 class SequentialLR(LRScheduler):
     """Runs schedules one after another, starting the next at each milestone."""
 
-    @pytorch_keywords
     def __init__(
         self,
         optimizer: Optimizer,

@@ -5,7 +5,6 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from ...compat.unsupported import pytorch_keywords
 from ..groups import Group
 from ..optimizer import Optimizer
 from .scheduler import LRScheduler, for_each_group
@@ -13,7 +12,7 @@ from .scheduler import LRScheduler, for_each_group
 
 def _total_steps(total_steps: int | None, epochs: int | None, steps_per_epoch: int | None) -> int:
     factors: list[Any] = [epochs, steps_per_epoch] if total_steps is None else [total_steps]
-    counts = [int(x) for x in factors if isinstance(x, numbers.Integral) and x > 0]
+    counts = [int(x) for x in factors if isinstance(x, numbers.Integral) and int(x) > 0]
     if len(counts) != len(factors):
         raise ValueError(
             "OneCycleLR needs total_steps, or else epochs and steps_per_epoch, as whole numbers "
@@ -29,7 +28,6 @@ class OneCycleLR(LRScheduler):
     `max_lr / div_factor`. The last rate is that over `final_div_factor`.
     """
 
-    @pytorch_keywords
     def __init__(
         self,
         optimizer: Optimizer,

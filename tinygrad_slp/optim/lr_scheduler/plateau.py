@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
-from ...compat.unsupported import pytorch_keywords
 from ..optimizer import Optimizer
 from .scheduler import LRScheduler, for_each_group
 
@@ -18,7 +17,6 @@ class ReduceLROnPlateau(LRScheduler):
     It then waits `cooldown` steps before it counts again.
     """
 
-    @pytorch_keywords
     def __init__(
         self,
         optimizer: Optimizer,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...compat.unsupported import pytorch_keywords
 from ...tracing import call_last, plain_only
 from ..optimizer import Optimizer
 
@@ -38,7 +37,6 @@ def for_each_group(name: str, value: Any, optimizer: Optimizer) -> list[Any]:
 class LRScheduler:
     """Sets each group's rate to what `get_lr` says, on every `step()`. Subclass it."""
 
-    @pytorch_keywords
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer, self.last_epoch = checked_optimizer(optimizer), last_epoch
         for group in optimizer.param_groups:

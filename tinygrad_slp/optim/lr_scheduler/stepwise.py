@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 
-from ...compat.unsupported import pytorch_keywords
 from ..optimizer import Optimizer
 from .scheduler import LRScheduler, positive
 
@@ -32,7 +31,6 @@ def _checked_gamma(gamma: float) -> float:
 class StepLR(_Stepwise):
     """Multiplies the rate by `gamma` every `step_size` steps."""
 
-    @pytorch_keywords
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
@@ -46,7 +44,6 @@ class StepLR(_Stepwise):
 class MultiStepLR(_Stepwise):
     """Multiplies the rate by `gamma` at each milestone."""
 
-    @pytorch_keywords
     def __init__(
         self,
         optimizer: Optimizer,
@@ -64,7 +61,6 @@ class MultiStepLR(_Stepwise):
 class ExponentialLR(_Stepwise):
     """Multiplies the rate by `gamma` every step."""
 
-    @pytorch_keywords
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = _checked_gamma(gamma)
         super().__init__(optimizer, last_epoch)
@@ -76,7 +72,6 @@ class ExponentialLR(_Stepwise):
 class LinearLR(_Stepwise):
     """Scales the rate by a factor that runs from `start_factor` to `end_factor`: a warm-up."""
 
-    @pytorch_keywords
     def __init__(
         self,
         optimizer: Optimizer,
@@ -109,7 +104,6 @@ class LinearLR(_Stepwise):
 class CosineAnnealingLR(_Stepwise):
     """Follows half a cosine down to `eta_min` in `T_max` steps, and then back up."""
 
-    @pytorch_keywords
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:

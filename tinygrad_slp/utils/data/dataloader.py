@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ...arrays import dtypes
 from ...arrays.intake import to_array
 from ...arrays.sampling import Generator, sample
-from ...compat.unsupported import pytorch_methods
 from ...engine.tensor import Tensor, apply
 from ...functions.creation import as_tensor
 from ...functions.joining import stack
@@ -44,7 +43,6 @@ def default_collate(batch: Sequence[Any]) -> Any:
     return as_tensor(list(batch), dtypes.float64 if isinstance(first, float) else None)
 
 
-@pytorch_methods
 class DataLoader(Generic[T_co]):
     """Yields batches. It always works in this process, whatever `num_workers` says."""
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from ...arrays.sampling import Generator, sample
-from ...compat.unsupported import pytorch_keywords, pytorch_methods
 from ...engine.tensor import Tensor
 from ...functions.creation import tensor
 
@@ -20,7 +19,6 @@ class Dataset(Generic[T_co]):
         raise NotImplementedError(f"{type(self).__name__} has no __getitem__ method. Write one.")
 
 
-@pytorch_methods
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Item i is row i of each tensor. Arrays, lists and data frames are copied into tensors."""
 
@@ -37,7 +35,6 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         return tuple(x[index] for x in self.tensors)
 
 
-@pytorch_methods
 class Subset(Dataset[Any]):
     """The items of a data set at some positions."""
 
@@ -53,7 +50,6 @@ class Subset(Dataset[Any]):
         return self.dataset[self.indices[index]]
 
 
-@pytorch_keywords
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset]:

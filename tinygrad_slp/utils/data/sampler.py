@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays.sampling import Generator, sample
-from ...compat.unsupported import pytorch_methods
 from ...engine.tensor import Tensor
 from ...functions.creation import as_tensor
 
 
-@pytorch_methods
 class SubsetRandomSampler:
     """The given positions, in a new order on each pass."""
 
@@ -27,7 +25,6 @@ class SubsetRandomSampler:
         return (self.indices[i] for i in sample(self.generator, "permutation", len(self)).tolist())
 
 
-@pytorch_methods
 class WeightedRandomSampler:
     """Draws `num_samples` positions on each pass, with chances in proportion to `weights`."""
 
