@@ -11,7 +11,7 @@ import numpy as np
 import tinygrad_slp as tg
 from tinygrad_slp import nn
 
-STEPS = 2000
+STEPS = 30
 
 tg.manual_seed(0)
 model = nn.Sequential(nn.Linear(1, 24), nn.Tanh(), nn.Linear(24, 24), nn.Tanh(), nn.Linear(24, 1))
@@ -23,19 +23,25 @@ def derivative(u):
     return tg.autograd.grad(u.sum(), t, create_graph=True)[0]
 
 
-optimizer = tg.optim.Adam(model.parameters(), lr=0.01)
-schedule = tg.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-history = tg.viz.History()
-for _ in range(STEPS):
+# The loss is smooth and uses all the points, which is where L-BFGS beats Adam.
+optimizer = tg.optim.LBFGS(model.parameters(), line_search_fn="strong_wolfe")
+
+
+@tg.compile
+def closure():
+    """L-BFGS calls this many times in each step, to try several weights."""
+    optimizer.zero_grad()
     u = model(t)
     speed = derivative(u)
     residual = derivative(speed) + speed + 4 * u
     loss = residual.square().mean() + (u[0, 0] - 1).square() + speed[0, 0].square()
-    optimizer.zero_grad()
     loss.backward()
-    optimizer.step()
-    schedule.step()
-    history.record(loss)
+    return loss.detach()
+
+
+history = tg.viz.History()
+for _ in range(STEPS):
+    history.record(optimizer.step(closure))
 
 times, frequency = np.linspace(0, 4, 401), np.sqrt(15) / 2
 exact = np.exp(-times / 2) * (np.cos(frequency * times) + np.sin(frequency * times) / frequency / 2)

@@ -1,5 +1,6 @@
 """Clipping gradients, and treating all parameters as one vector."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -21,8 +22,8 @@ __getattr__ = unknown_names_of(__name__)
 
 Parameters = Tensor | Iterable[Tensor]
 
-# With a sum of squares above this, the squares that underflow in float32 are too small to matter.
-_SMALLEST_SAFE_SUM = 1e-24
+# With a sum in this range, float32 loses nothing that matters to underflow or overflow.
+_SAFE_RANGE = (1e-24, 1e24)
 # PyTorch adds a margin to the norm. That would distort a small norm, so it gets none.
 _MARGIN, _SMALL_NORM = 1e-6, 1e-3
 
@@ -45,11 +46,20 @@ def _gradients(parameters: Parameters, limit: float) -> list[Tensor]:
     return [p.stored_grad for p in dict.fromkeys(_listed(parameters)) if p.stored_grad is not None]
 
 
-def _quick_norm(arrays: list[Array]) -> Array | None:
-    """The 2-norm of all the elements, unless their squares overflow or underflow."""
-    first, *rest = [vector.dot(vector) for vector in (array.ravel() for array in arrays)]
-    total = sum(rest, first)
-    return np.sqrt(total) if all_true((total > _SMALLEST_SAFE_SUM) & (total < math.inf)) else None
+def _quick_norm(arrays: list[Array], p: float) -> Array | None:
+    """The 1-, 2- or inf-norm of all the elements, unless it is near either end of their range."""
+    vectors = [array.ravel() for array in arrays]
+    if p == math.inf:
+        total = functools.reduce(np.maximum, [np.abs(vector).max() for vector in vectors])
+    else:
+        first, *rest = [
+            vector.dot(vector) if p == 2 else np.abs(vector).sum() for vector in vectors
+        ]
+        total = sum(rest, first)
+    if not all_true((total > _SAFE_RANGE[0]) & (total < _SAFE_RANGE[1])):
+        return None
+    norm: Array = np.sqrt(total) if p == 2 else total
+    return norm
 
 
 def _careful_norm(arrays: list[Array], p: float) -> tuple[Any, Any]:
@@ -68,8 +78,8 @@ def _careful_norm(arrays: list[Array], p: float) -> tuple[Any, Any]:
 
 def _clip(arrays: list[Array], limit: float, p: float, error_if_nonfinite: bool) -> Array:
     scale: Array | float
-    is_usual = p == 2 and all(array.itemsize > 2 for array in arrays)
-    if is_usual and (norm := _quick_norm(arrays)) is not None:
+    is_usual = p in (1, 2, math.inf) and all(array.itemsize > 2 for array in arrays)
+    if is_usual and (norm := _quick_norm(arrays, p)) is not None:
         length = as_float(norm)
         scale = as_float(np.minimum(limit / (length + (length > _SMALL_NORM) * _MARGIN), 1))
     else:
@@ -105,8 +115,11 @@ def clip_grad_value_(
     parameters: Parameters, clip_value: float, foreach: bool | None = None
 ) -> None:
     """Limit every element of the gradients to the range from `-clip_value` to `clip_value`."""
-    for grad in _gradients(parameters, clip_value):
-        grad.detach().clamp_(-clip_value, clip_value)
+    arrays = [grad.array for grad in _gradients(parameters, clip_value)]
+    quiet = quietly()  # The limit may be beyond the dtype's range.
+    for array in arrays:
+        array[...] = quiet.run(array.clip, -clip_value, clip_value)
+    note_writes(arrays, IN_PLACE)
 
 
 def parameters_to_vector(parameters: Parameters) -> Tensor:
@@ -114,19 +127,22 @@ def parameters_to_vector(parameters: Parameters) -> Tensor:
     listed = _listed(parameters)
     if not listed:
         raise ValueError("There are no parameters to join. Pass model.parameters().")
-    return cat([param.reshape(-1) for param in listed])
+    return cat([param if param.ndim == 1 else param.reshape(-1) for param in listed])
 
 
 def vector_to_parameters(vec: Tensor, parameters: Parameters) -> None:
     """Copy a vector's consecutive parts into the parameters: `parameters_to_vector` undone."""
-    listed, vector = _listed(parameters), Tensor.of(vec).detach().clone()
-    size = sum(param.numel() for param in listed)
+    arrays = [param.array for param in _listed(parameters)]
+    size, vector = sum(array.size for array in arrays), Tensor.of(vec, np.dtype(float)).array
     if vector.shape != (size,):
         raise ValueError(
             f"The parameters have {size} elements in all, so they need a vector of shape "
             f"({size},), not {vector.shape}."
         )
-    start = 0
-    for param in listed:
-        param.detach().copy_(vector[start : start + param.numel()].reshape(param.shape))
-        start += param.numel()
+    if not all(array.flags.writeable for array in arrays):
+        raise RuntimeError("A parameter's memory is read-only. Make it from a clone().")
+    vector, start = vector.copy(), 0  # It may share the parameters' memory.
+    for array in arrays:
+        array[...] = vector[start : start + array.size].reshape(array.shape)
+        start += array.size
+    note_writes(arrays, IN_PLACE)

@@ -183,7 +183,9 @@ class Adagrad(Optimizer):
         start = {"initial_accumulator_value": initial_accumulator_value}
         super().__init__(params, {**settings, **start, "maximize": maximize})
         for group in self.param_groups:  # As in PyTorch, the sums are there from the start.
-            trained = [param for param in group["params"] if param.requires_grad]
+            trained = [
+                p for p in group["params"] if p.requires_grad and p.numel()
+            ]  # Not lazy ones.
             self._bundles(group, self._state_names(group), trained)
 
     def _state_names(self, group: Group) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ The state stays the user's. Each entry is an ordinary tensor that begins as a vi
 vector and is never moved afterwards. A parameter whose entries are replaced leaves its bundle.
 """
 
+import math
 import operator
 from typing import Any, Self
 
@@ -39,7 +40,7 @@ def cut(vector: Array, shapes: list[Any]) -> list[Array]:
     """Views of a vector's consecutive parts, in these shapes."""
     parts, start = [], 0
     for shape in shapes:
-        stop = start + int(np.prod(shape))
+        stop = start + math.prod(shape)
         parts.append(vector[start:stop].reshape(shape))
         start = stop
     return parts

@@ -1,6 +1,7 @@
 """Deciding which parameters share a bundle, and making the state that is missing."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -40,14 +41,15 @@ class Bundling:
         for param in params:
             _check_shapes(param, names, state.get(param) or {})
         bundle_of, wanted = dict(self.bundle_of), set(params)
-        sharing = _sharing(state)
+        is_any_joined = any(bundle.is_joined for bundle in bundle_of.values())
+        sharing = _sharing(state) if is_any_joined else set()
         for old in filter(None, self.bundles([*params, *sharing])):
             is_whole = wanted.issuperset(old.params) and sharing.isdisjoint(old.params)
             if is_whole and old.is_current(names, state):
                 continue
             for param in old.params:
                 del bundle_of[param]
-            if old.names == names:
+            if old.is_joined and old.names == names:
                 bundle_of |= _by_member(_split(old, wanted, sharing, state))
         left = [param for param in dict.fromkeys(params) if param not in bundle_of]
         new = [param for param in left if _start_entry(param, names, start, state)]
@@ -75,7 +77,7 @@ def bundled_copy(params: list[Tensor], names: tuple[str, ...], state: State) -> 
         values: list[Any] = [state[param].get(key) for key in ("step", *names)]
         if param in sharing or not all(isinstance(value, Tensor) for value in values):
             return False
-        return all(value.shape == param.shape for value in values[1:])
+        return values[0].numel() == 1 and all(value.shape == param.shape for value in values[1:])
 
     return _by_member(_joined([p for p in params if state.get(p) and is_movable(p)], names, state))
 
@@ -86,15 +88,19 @@ def check_writable(param: Tensor) -> None:
         raise RuntimeError("A parameter's memory is read-only. Make it from a clone().")
 
 
+def _shape_of(value: Any) -> tuple[int, ...]:
+    return np.shape(value.array if isinstance(value, Tensor) else value)
+
+
 def _check_shapes(param: Tensor, names: tuple[str, ...], entry: dict[str, Any]) -> None:
     check_writable(param)
     for name in names:
-        if entry.get(name) is not None and np.shape(entry[name]) != param.shape:
+        if entry.get(name) is not None and _shape_of(entry[name]) != param.shape:
             raise RuntimeError(
                 f"A parameter has the shape {param.shape}, but its {name} has the shape "
-                f"{np.shape(entry[name])}. Delete optimizer.state[param], or make a new optimizer."
+                f"{_shape_of(entry[name])}. Delete optimizer.state[param], or make a new optimizer."
             )
-    if entry.get("step") is not None and np.size(entry["step"]) != 1:
+    if entry.get("step") is not None and math.prod(_shape_of(entry["step"])) != 1:
         raise RuntimeError('A parameter\'s state["step"] must be one number, such as tensor(0.).')
 
 

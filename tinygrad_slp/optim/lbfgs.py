@@ -114,13 +114,14 @@ def _newton_direction(state: dict[str, Any], grad: Array) -> Array:
             state["old_stps"], state["old_dirs"], state["ro"]
         )
     ]
-    direction, shares = -grad, []
+    direction, scaled, shares = -grad, np.empty_like(grad), []
     for step, change, inverse_curvature in reversed(history):
         shares.append(inverse_curvature * float(step.dot(direction)))
-        direction -= shares[-1] * change
+        direction -= np.multiply(change, shares[-1], scaled)
     direction *= float(state["H_diag"])
     for step, change, inverse_curvature in history:
-        direction += (shares.pop() - inverse_curvature * float(change.dot(direction))) * step
+        share = shares.pop() - inverse_curvature * float(change.dot(direction))
+        direction += np.multiply(step, share, scaled)
     return direction
 
 

@@ -103,8 +103,15 @@ class DataLoader(Generic[T_co]):
         while type(source) is Subset:
             source, rows = source.dataset, _looked_up(source.indices, rows)
         if type(source).__getitem__ is TensorDataset.__getitem__ and not self.collate_fn:
-            return [apply(index, x, key=(rows,)) for x in source.tensors]
+            return [_rows_of(x, rows) for x in source.tensors]
         return (self.collate_fn or default_collate)([source[row] for row in rows.tolist()])
+
+
+def _rows_of(data: Tensor, rows: Rows) -> Tensor:
+    """`data[rows]`. `take` is quicker, unless it must first make `data` contiguous."""
+    if data.requires_grad or not data.array.flags.c_contiguous:
+        return apply(index, data, key=(rows,))
+    return Tensor.holding(data.array.take(rows, 0))
 
 
 def _in_batches(positions: Iterator[int], size: int) -> Iterator[Rows]:
