@@ -305,8 +305,9 @@ def test_a_missing_folder_or_file_is_named(path):
 
 def test_a_file_cut_short_anywhere_is_refused(path):
     whole = VERSION_1.read_bytes()
-    for length in range(len(whole)):
-        path.write_bytes(whole[:length])
+    path.write_bytes(whole)
+    for length in reversed(range(len(whole))):
+        os.truncate(path, length)
         with pytest.raises(ValueError, match="truncated"):
             tg.load(path)
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ from .dataset import Subset, TensorDataset
 
 T_co = TypeVar("T_co", covariant=True)
 Rows = NDArray[np.int64]
+
+
+class _Indexable(Protocol[T_co]):
+    def __getitem__(self, index: Any, /) -> T_co: ...
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -48,7 +52,7 @@ class DataLoader(Generic[T_co]):
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: _Indexable[T_co],
         batch_size: int = 1,
         shuffle: bool | None = False,
         sampler: Iterable[int] | None = None,
@@ -76,9 +80,10 @@ class DataLoader(Generic[T_co]):
             raise ValueError(f"timeout must be 0 or more seconds, not {timeout}.")
         if shuffle and sampler is not None:
             raise ValueError("A sampler sets the order itself. Leave shuffle out.")
-        self.dataset, self.batch_size, self.drop_last = dataset, int(batch_size), drop_last
+        self.dataset: Any = dataset
+        self.batch_size, self.drop_last = int(batch_size), drop_last
         self.shuffle, self.generator, self.collate_fn = shuffle, generator, collate_fn
-        self.sampler: Any = range(len(dataset)) if sampler is None else sampler
+        self.sampler: Any = range(len(self.dataset)) if sampler is None else sampler
         self.num_workers, self.timeout = num_workers, timeout
         self._in_order = sampler is None
 
