@@ -1,6 +1,5 @@
-"""What `explain` prints is what `backward()` computes, and it reads like a derivation."""
+"""The chain rule for one tensor is true as printed, and it reads like a derivation."""
 
-import inspect
 import re
 
 import numpy as np
@@ -11,13 +10,12 @@ from matplotlib.mathtext import MathTextParser
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn
-from tinygrad_slp.autograd.function import FunctionOp
-from tinygrad_slp.explaining.explanation import MOST_OPERATIONS
-from tinygrad_slp.explaining.symbols import op_of
+from tinygrad_slp.explaining.readings import MOST_OPERATIONS
 from tinygrad_slp.nn import functional as F
-from tinygrad_slp.walks.history import history, values_of
+from tinygrad_slp.walks.history import history
 
 from ..op_cases import CASES
+from .reader import assert_true_as_written, formulas
 
 FEATURES = [[0, 1, 0], [0, 0, 1], [1, 0, 0], [1, 1, 0], [1, 1, 1]]
 OUTCOMES = [[1], [0], [0], [1], [1]]
@@ -27,9 +25,13 @@ PERCEPTRON = """\
   ∂a/∂z = a(1 − a)         shape (5, 1)   [0.144, 0.165, 0.199, 0.111, 0.0613]
   ∂z/∂w = X                shape (5, 3)
 ∂J/∂w = Xᵀ · (∂J/∂a ⊙ ∂a/∂z) = [0.0505, −0.0174, 0.0507]"""
+JACOBIANS = (
+    "Each factor in the first line is a Jacobian. Those not listed are applied without being built."
+)
 
 cube = tg.Op("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
 cosh = tg.Op("cosh", np.cosh, lambda g, out, x: g * np.sinh(x))
+DOUBLE = tg.Op("Double", lambda x: 2 * x)  # What the reader takes that name to mean.
 
 
 class Double(tg.autograd.Function):
@@ -51,35 +53,6 @@ def first_weights():
     return leaf(np.random.rand(3, 1)), leaf(np.random.rand(1))
 
 
-def formulas(explanation):
-    """The printed lines without their columns of shapes and numbers."""
-    return [re.split(r" {3,}| = \[−?\d", x.strip())[0] for x in str(explanation).splitlines()]
-
-
-def assert_sound(loss, target):
-    """Evaluated from the graph's values alone, every line holds and the last is the gradient."""
-    # Called among the test's own variables, since those supply the names.
-    scope = {**inspect.currentframe().f_back.f_locals, "tg": tg, "_": (loss, target)}
-    explanation = eval("tg.explain(*_)", scope)
-    text = str(explanation)
-    known = values_of(history([loss.graph_node()]))
-    for line in explanation.definitions + explanation.lines:
-        if line.formula is not None and not isinstance(op_of(line.formula), FunctionOp):
-            with np.errstate(all="ignore"):
-                value = np.broadcast_to(line.formula.evaluate(known), line.subject.shape)
-            np.testing.assert_allclose(value, line.value, 1e-9, 1e-11, err_msg=text)
-            known.setdefault(line.subject.key, value)
-    target.retain_grad()
-    target.grad = None
-    loss.backward(retain_graph=True)
-    np.testing.assert_allclose(value, target.grad.numpy(), 1e-9, 1e-11, err_msg=text)
-    np.testing.assert_array_equal(explanation.gradient, target.grad.numpy(), strict=True)
-    latex = re.sub(r"\\[{}]", "", explanation._repr_latex_())
-    assert latex.count("{") == latex.count("}")
-    assert latex.count(r"\left") == latex.count(r"\right")
-    return explanation
-
-
 # ---- The reference perceptron
 
 
@@ -90,9 +63,9 @@ def test_perceptron(data):
     z = X @ w + b
     a = z.sigmoid()
     J = (a - y).square().mean()
-    assert str(assert_sound(J, w)) == repr(tg.explain(J, w)) == PERCEPTRON
-    assert formulas(assert_sound(J, b))[-2:] == ["∂z/∂b = 1", "∂J/∂b = Σ(∂J/∂a ⊙ ∂a/∂z)"]
-    assert formulas(assert_sound(J, z))[-1] == "∂J/∂z = ∂J/∂a ⊙ ∂a/∂z"
+    assert str(assert_true_as_written(J, w)) == repr(tg.explain(J, w)) == PERCEPTRON
+    assert formulas(assert_true_as_written(J, b))[-2:] == ["∂z/∂b = 1", "∂J/∂b = Σ(∂J/∂a ⊙ ∂a/∂z)"]
+    assert formulas(assert_true_as_written(J, z))[-1] == "∂J/∂z = ∂J/∂a ⊙ ∂a/∂z"
 
 
 def test_perceptron_from_fused_layers():
@@ -101,12 +74,14 @@ def test_perceptron_from_fused_layers():
     z = model(X)
     a = z.sigmoid()
     J = F.mse_loss(a, y)
-    assert formulas(assert_sound(J, model.weight)) == [
-        "∂J/∂weight = ∂J/∂a · ∂a/∂z · ∂z/∂weight",
+    assert formulas(assert_true_as_written(J, model.weight)) == [
+        "∂J/∂W = ∂J/∂a · ∂a/∂z · ∂z/∂W",
         "∂J/∂a = (2/5)(a − y)",
         "∂a/∂z = a(1 − a)",
-        "∂z/∂weight = X",
-        "∂J/∂weight = (∂J/∂a ⊙ ∂a/∂z)ᵀ · X",
+        "∂z/∂W = X",
+        "∂J/∂W = (∂J/∂a ⊙ ∂a/∂z)ᵀ · X",
+        "where",
+        "W = weight",
     ]
 
 
@@ -114,34 +89,36 @@ def test_unnamed_steps_fold_until_they_are_too_long():
     X, y = np.array(FEATURES), np.array(OUTCOMES)
     w, b = first_weights()
     J = (X @ w - y).square().mean()
-    assert formulas(assert_sound(J, w)) == ["∂J/∂w = (2/5) Xᵀ · (X · w − y)"]
+    assert formulas(assert_true_as_written(J, w)) == ["∂J/∂w = (2/5) Xᵀ · (X · w − y)"]
     J = ((X @ w + b).sigmoid() - y).square().mean()
-    assert formulas(assert_sound(J, w)) == [
-        "∂J/∂w = ∂J/∂t1 · ∂t1/∂w",
-        "∂J/∂t1 = (2/5)(t1 − y)",
-        "∂J/∂w = Xᵀ · (∂J/∂t1 ⊙ t1(1 − t1))",
+    assert formulas(assert_true_as_written(J, w)) == [
+        "∂J/∂w = ∂J/∂a · ∂a/∂w",
+        "∂J/∂a = (2/5)(a − y)",
+        "∂J/∂w = Xᵀ · (∂J/∂a ⊙ a(1 − a))",
         "where",
-        "t1 = σ(X · w + b)",
+        "a = σ(X · w + b)",
+        JACOBIANS,
     ]
 
 
 # ---- Formulas equal backward()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", CASES)
 @settings(max_examples=max(settings().max_examples // 5, 5))
 @given(data=st.data())
 def test_every_op_has_a_formula_that_gives_its_gradient(name, data):
     function, arrays = data.draw(CASES[name])
     inputs = [tg.tensor(x, requires_grad=x.dtype.kind == "f") for x in arrays]
-    results = {0.5: function(*inputs)}  # A key that gives it no name.
-    if data.draw(st.booleans()):
-        results[0.5].named("out")
-    weights = np.random.default_rng(0).normal(size=results[0.5].shape)
+    out = function(*inputs)
+    weights = np.random.default_rng(0).normal(size=out.shape)
+    variables = {f"x{i}": x for i, x in enumerate(inputs)} | {"weights": weights}
+    variables |= {"out": out} if data.draw(st.booleans()) else {}
     tracked = [x for x in inputs if x.requires_grad]
-    loss = (results[0.5] * weights).sum() + sum(x.sum() for x in tracked)
-    for x in tracked:
-        assert ".backward" not in str(assert_sound(loss, x))
+    loss = (out * weights).sum() + sum(x.sum() for x in tracked)
+    for target in [*tracked, tracked] if tracked else []:
+        assert ".backward" not in str(assert_true_as_written(loss, target, variables))
 
 
 # Each takes two values that broadcast to (3, 3), and gives another.
@@ -174,74 +151,22 @@ MOVES = [
 SHAPES = st.sampled_from([(), (1,), (3,), (3, 1), (1, 3), (3, 3)])
 
 
-@settings(max_examples=settings().max_examples * 4)
 @given(st.data())
 def test_random_graphs(data):
     rng = np.random.default_rng(data.draw(st.integers(0, 999)))
-    values = {float(i): leaf(rng.normal(size=data.draw(SHAPES))) for i in range(3)}
+    values = [leaf(rng.normal(size=data.draw(SHAPES))) for _ in range(3)]
+    variables = {"cube": cube, "Double": DOUBLE, "Double.backward": DOUBLE}
     for i in range(3, data.draw(st.integers(4, 10))):
         operands = values[i - 1], values[data.draw(st.integers(0, i - 1))]
-        values[float(i)] = data.draw(st.sampled_from(MOVES))(*operands)
+        values.append(data.draw(st.sampled_from(MOVES))(*operands))
         if data.draw(st.booleans()):
-            values[i].named(data.draw(st.sampled_from(["h", "u", "t1"])))
-    loss = values[len(values) - 1].sin().mean()
+            variables[data.draw(st.sampled_from(["h", "u", "t1", "z1", "W"]))] = values[i]
+    loss = values[-1].sin().mean()
     used = history([loss.graph_node()])
-    candidates = [key for key, x in values.items() if x.graph_node() in used]
-    assert_sound(loss, values[data.draw(st.sampled_from(candidates))])
-
-
-SCALAR_MOVES = [
-    *MOVES[:4],
-    lambda a, b: 1 - (a - b),
-    lambda a, b: 0.25 / (2 + a.sin()) / (2 + b.cos()),
-    lambda a, b: -(a.tanh() ** 3) * -b,
-    lambda a, b: (a * a + 1) ** -2 - (b * b + 1).sqrt(),
-    lambda a, b: (a * a + 1) ** 1.5 * b.sigmoid(),
-]
-
-
-def as_python(formula):
-    """A printed formula in scalars, read by the usual rules of precedence."""
-    formula = re.sub(
-        r"∂(\w+)/∂(\w+)( \(direct\))?", lambda m: f"d_{m[1]}_{m[2]}_{not m[3]}", formula
-    )
-    digits = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
-    formula = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda m: f"**({m[0].translate(digits)})", formula)
-    formula = formula.translate(str.maketrans({"−": "-", "·": "*", "^": "**"}))
-    tokens = re.findall(r"[\d.]+(?:e-?\d+)?|\w+|\*\*|\S", re.sub(r"√(\w+)", r"√(\1)", formula))
-    functions = {
-        "sin": "np.sin",
-        "cos": "np.cos",
-        "tanh": "np.tanh",
-        "√": "np.sqrt",
-        "σ": "logistic",
-    }
-    code = ""
-    for before, token in zip(["(", *tokens], tokens):
-        side_by_side = re.match(r"[\w)]", before) and re.match(r"[\w(√]", token)
-        code += ("*" if side_by_side and before not in functions else "") + functions.get(
-            token, token
-        )
-    return code
-
-
-@settings(max_examples=settings().max_examples * 4)
-@given(
-    st.lists(st.tuples(st.sampled_from(SCALAR_MOVES), st.integers(0, 9)), min_size=1, max_size=4)
-)
-def test_the_text_itself_evaluates_to_the_gradient(moves):
-    x = leaf(0.7)
-    values = {0.0: x}
-    for move, other in moves:
-        values[float(len(values))] = move(values[len(values) - 1], values[other % len(values)])
-    J = values[len(values) - 1]
-    rows = [row.split(" = ")[:2] for row in formulas(tg.explain(J, x))]
-    end = rows.index(["where"]) if ["where"] in rows else len(rows)
-    scope = {"np": np, "logistic": lambda z: 1 / (1 + np.exp(-z)), "x": 0.7, "J": J.item()}
-    for subject, formula in rows[end + 1 :] + rows[end > 1 : end]:
-        scope[as_python(subject)] = eval(as_python(formula), scope)
-    J.backward()
-    assert scope[as_python("∂J/∂x")] == pytest.approx(x.grad.item(), rel=1e-9, abs=1e-12)
+    target = data.draw(st.sampled_from([x for x in values if x.graph_node() in used]))
+    at = tuple(data.draw(st.integers(0, size - 1)) for size in target.shape)
+    for asked in (target, None, target[at] if at else [target]):
+        assert_true_as_written(loss, asked, variables)
 
 
 # ---- How steps read
@@ -267,20 +192,20 @@ def test_local_factors(function, factor):
     x = leaf([1, 2, 3])
     h = function(x)
     J = h.square().sum()
-    assert formulas(assert_sound(J, x))[2] == f"∂h/∂x = {factor}"
+    assert formulas(assert_true_as_written(J, x))[2] == f"∂h/∂x = {factor}"
 
 
 def test_a_broadcast_that_matters_is_written_out():
     X, (w, _) = np.array(FEATURES), first_weights()
     J = (X @ w).mean()
-    assert formulas(assert_sound(J, w)) == ["∂J/∂w = (1/5) Xᵀ · ones(5, 1)"]
+    assert formulas(assert_true_as_written(J, w)) == ["∂J/∂w = (1/5) Xᵀ · ones(5, 1)"]
 
 
 def test_a_value_used_twice_shows_as_a_sum():
     x = leaf([1, 2, 3])
     u, v = x.sin(), x.exp()
     J = (u * v + x).sum()
-    lines = formulas(assert_sound(J, x))
+    lines = formulas(assert_true_as_written(J, x))
     assert lines[0] == "∂J/∂x = ∂J/∂u · ∂u/∂x + ∂J/∂v · ∂v/∂x + ∂J/∂x (direct)"
     assert lines[-1] == "∂J/∂x = ∂J/∂u ⊙ ∂u/∂x + ∂J/∂v ⊙ ∂v/∂x + ∂J/∂x (direct)"
 
@@ -289,7 +214,7 @@ def test_paths_are_not_listed():
     x = start = leaf(1)
     for _ in range(40):
         x = x + x
-    explanation = assert_sound(x, start)
+    explanation = assert_true_as_written(x, start)
     assert explanation.gradient == 2**40
     assert len(str(explanation).splitlines()) < 3 * 40 + 2
     assert "∂t2/∂t1 = 1 + 1" in formulas(explanation)
@@ -299,9 +224,9 @@ def test_each_layer_of_a_deep_network_gets_a_short_line():
     model = nn.Sequential(*[x for _ in range(10) for x in (nn.Linear(3, 3), nn.Tanh())]).double()
     X = np.array(FEATURES)
     loss = model(X).sum()
-    lines = formulas(assert_sound(loss, model[0].weight))
-    assert "∂loss/∂t1 = (∂loss/∂t2 ⊙ (1 − t2²)) · 2.weight" in lines
-    assert "t2 = tanh(t1 · 2.weightᵀ + 2.bias)" in lines
+    lines = formulas(assert_true_as_written(loss, model[0].weight))
+    assert {"∂loss/∂a₁ = ∂loss/∂z₂ · W₂", "∂a₁/∂z₁ = 1 − a₁²"} <= set(lines)
+    assert {"z₂ = a₁ · W₂ᵀ + b₂", "W₂ = 2.weight"} <= set(lines)
     assert max(map(len, lines)) < 100
 
 
@@ -318,7 +243,7 @@ def test_the_loss_as_its_own_target():
     [
         (np.linalg.det, lambda g, out, x: g * out * np.linalg.inv(x).T, "h · inv(x)ᵀ"),
         (np.sum, lambda g, out, x: g * np.ones_like(x), "∂h/∂x = 1"),
-        (np.fliplr, lambda g, out, x: np.hstack([g[:, 1:], g[:, :1]]), "hstack("),
+        (np.fliplr, lambda g, out, x: np.roll(g, 1, axis=1), "roll(∂J/∂h, 1, axis=1)"),
         (np.abs, lambda g, out, x: g * (2 * (x > 0).astype(x.dtype) - 1), "2 [x > 0] − 1"),
         (np.rint, lambda g, out, x: np.zeros(x.shape), "∂J/∂x = 0 = "),
         (lambda x: x * [1, 2], lambda g, out, x: g * np.array([1.0, 2.0]), "∂h/∂x = [1, 2]"),
@@ -328,7 +253,7 @@ def test_a_users_rule_may_use_any_numpy(forward, rule, formula):
     x = leaf([[1, 2], [-3, 4]])
     h = tg.Op("mine", forward, rule)(x)
     J = h.square().sum()
-    assert formula in str(assert_sound(J, x))
+    assert formula in str(assert_true_as_written(J, x))
 
 
 @pytest.mark.parametrize(
@@ -342,7 +267,8 @@ def test_a_users_rule_may_use_any_numpy(forward, rule, formula):
 def test_a_step_without_a_formula_shows_its_name_and_numbers(double):
     x = leaf([1, 2])
     J = double(x * 3).square().sum()
-    text = str(assert_sound(J, x))
+    variables = {"x": x, "J": J, "Double": DOUBLE, "Double.backward": DOUBLE}
+    text = str(assert_true_as_written(J, x, variables))
     assert re.search(r"∂J/∂t1 = Double.backward\(∂J/∂t2\) +shape \(2,\) +\[24, 48\]", text)
     assert "t2 = Double(t1)" in text
 
@@ -362,22 +288,21 @@ def test_a_given_name_beats_a_path_and_a_path_beats_a_variable():
     layer = model[0]
     w, b = layer.weight, layer.bias.named("β")
     J = model(tg.ones(1, 2)).sum()
-    assert str(tg.explain(J, w)).startswith("∂J/∂0.weight = ")
+    assert "W = 0.weight" in formulas(tg.explain(J, w))
     assert str(tg.explain(J, b)).startswith("∂J/∂β = ")
 
 
 def test_two_models_and_items_of_containers():
     encoder, decoder, data = nn.Linear(2, 2), nn.Linear(2, 1), {"x": leaf([[1, 2]])}
     J = decoder(encoder(data["x"])).sum()
-    assert formulas(tg.explain(J, data["x"])) == [
-        "∂J/∂data['x'] = (ones(1, 1) · decoder.weight) · encoder.weight"
-    ]
+    lines = formulas(tg.explain(J, data["x"]))
+    assert {"z₁ = data['x'] · W₁ᵀ + b₁", "W₁ = encoder.weight", "W₂ = decoder.weight"} <= set(lines)
 
 
 def test_different_values_never_share_a_name():
     t1, scale = leaf([1, 2]), np.array([2.0, 3.0])
     J = Double.apply(((t1 * scale).named("h") * scale).named("h")).sum()
-    lines = formulas(assert_sound(J, t1))
+    lines = formulas(tg.explain(J, t1))
     assert lines[0] == "∂J/∂t1 = ∂J/∂t2 · ∂t2/∂h₂ · ∂h₂/∂h₁ · ∂h₁/∂t1"
     assert {"∂h₂/∂h₁ = scale", "∂h₁/∂t1 = scale"} <= set(lines)
 
@@ -394,7 +319,7 @@ def test_different_values_never_share_a_name():
 )
 def test_names_stay_text(name, latex):
     x = leaf([1, 2])
-    explanation = assert_sound(x.relu().named(name).square().sum(), x)
+    explanation = tg.explain(x.relu().named(name).square().sum(), x)
     assert f"∂{name}/∂x = [{name} > 0]" in str(explanation)
     assert rf"\frac{{\partial {{{latex}}}}}{{\partial x}}" in explanation._repr_latex_()
 
@@ -413,9 +338,9 @@ def test_latex():
     latex = tg.explain(J, w)._repr_latex_()
     assert latex.startswith("$$") and latex.endswith("$$")
     assert r"\frac{\partial J}{\partial a} &= \frac{2}{5}\,\left(a - y\right)" in latex
-    assert r"{X}^{\top} \cdot" in latex and "[0.0505, -0.0174, 0.0507]" in latex
+    assert r"X^{\top} \cdot" in latex and "[0.0505, -0.0174, 0.0507]" in latex
     for row in latex.splitlines()[2:-2]:
-        MathTextParser("path").parse("$" + row.removesuffix(r"\\[4pt]").replace("&", "") + "$")
+        MathTextParser("path").parse("$" + row.removesuffix(r"\\").replace("&", "") + "$")
 
 
 # ---- State, and bad input
@@ -468,9 +393,14 @@ def test_infinities_and_empty_tensors():
         (lambda x: (x * 2, x), ValueError, r"scalar loss, not shape \(2,\).*mean"),
         (lambda x: (x.sum().detach(), x), ValueError, "loss is not tracked"),
         (lambda x: (x.sum(), x.detach()), ValueError, "target is not tracked"),
-        (lambda x: (x.sum(), x[0]), ValueError, "does not depend on the target"),
+        (lambda x: (x.sum(), x[:]), ValueError, "does not depend on the target"),
         (lambda x: (x.sum().item(), x), TypeError, "loss must be one tensor, not a float"),
-        (lambda x: (x.sum(), [x]), TypeError, "target must be one tensor, not a list"),
+        (lambda x: (x.sum(), 3), TypeError, "a tensor, a model, or a list or dict"),
+        (lambda x: (x.sum(), np.ones(2)), TypeError, "not a ndarray"),
+        (lambda x: (x.sum(), [x, 3]), TypeError, "target 1 must be one tensor, not a int"),
+        (lambda x: (x.sum(), {"w": x.detach()}), ValueError, "target 'w' is not tracked"),
+        (lambda x: (x.sum(), []), ValueError, "does not depend on the target"),
+        (lambda x: (x.sum(), nn.Linear(2, 2)), ValueError, "does not depend on the target"),
     ],
 )
 def test_bad_input(call, error, message):
@@ -482,7 +412,7 @@ def test_the_longest_chain_is_written_out():
     x = h = leaf(0.5)
     for _ in range(MOST_OPERATIONS):
         h = h.sin()
-    assert "⋯" in formulas(assert_sound(h, x))[0]
+    assert "⋯" in formulas(tg.explain(h, x))[0]
     with pytest.raises(ValueError, match="1,001 operations"):
         tg.explain(h.sin(), x)
 

@@ -1,13 +1,12 @@
-"""The chain rule between two nodes, cut into steps that are short enough to read.
+"""The chain rule between a loss and its targets, cut into steps that are short enough to read.
 
-A *stop* is a value that the derivation mentions by name. The nodes between stops are folded: a
-symbol for one stop's gradient is pushed through their rules until it reaches the next stops.
+A *stop* is a value that the derivation mentions by name. A symbol for one stop's gradient is
+pushed through the rules of the nodes before it, until it reaches the next stops.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,31 +14,17 @@ from ..autograd.function import FunctionOp
 from ..engine.backward import unbroadcast
 from ..engine.graph import Node
 from ..engine.op import Op, Value
-from ..ops.products import matmul
-from ..ops.reductions import total
-from ..ops.selection import where
-from .symbols import (
-    Call,
-    Derivative,
-    Product,
-    Sum,
-    Symbol,
-    Variable,
-    add,
-    apply,
-    as_symbol,
-    compact,
-    is_transpose,
-    op_of,
-    product,
-    split,
-    transposed,
-)
+from ..ops import losses
+from . import bce
+from .factors import slope
+from .glossary import Glossary
+from .symbols import Call, Derivative, Symbol, Variable, add, apply, as_symbol, product
 
 # Counted in names and operators. Past these lengths an unnamed value becomes a stop.
-_LONGEST_VALUE = 10
+_LONGEST_VALUE = 12
 _LONGEST_QUOTED_VALUE = 5  # One that a rule reads, and so may repeat.
 _LONGEST_GRADIENT = 30
+_LONGEST_REPEATED_GRADIENT = 4  # One that is handed to several inputs.
 
 
 @dataclass
@@ -48,41 +33,70 @@ class Step:
 
     user: Node
     formula: Symbol  # In terms of the user's gradient.
-    local: Derivative | None = None  # ∂user/∂source, if it is simple,
-    factor: Symbol | None = None  # and its formula.
-    carry: Callable[[Symbol], Symbol] | None = None  # `formula` again, by way of `local`.
 
 
 class Derivation:
-    """`steps` maps each stop below `root`, youngest first, to the steps that arrive at it."""
+    """`steps` maps each stop on the path to the steps that arrive at it, in backward order.
 
-    def __init__(self, nodes: list[Node], path: list[Node], named: Collection[Node]) -> None:
-        self.root, self.path = path[-1], set(path)
-        self.stops = {self.root, path[0], *named}
+    `path` runs from the targets to the loss. The `folded` stops are named in formulas, but their
+    gradients get no step of their own unless they are used twice or grow too long.
+    """
+
+    def __init__(
+        self,
+        nodes: list[Node],
+        path: Collection[Node],
+        glossary: Glossary,
+        stops: Collection[Node],
+        folded: Collection[Node] = (),
+    ) -> None:
+        self.root, self.path, self.glossary = glossary.root, path, glossary
+        self.stops = {self.root, *stops, *glossary.own, *glossary.statistics}
+        self.stops.update(node.inputs[0] for node in glossary.statistics)
+        self._folded = set(folded) - {self.root}
+        self.notes: list[str] = []
         self._choose_stops(nodes)
-        arriving: dict[Node, list[Step]] = defaultdict(list)
-        for user in reversed(path):
-            if user in self.stops:
+        self.steps: dict[Node, list[Step]] = {}
+        for user in reversed(nodes):
+            if user is self.root or user in self.steps:
                 while (shares := self._shares(user)) is None:
                     pass  # It made another stop; this ends, as there are only so many nodes.
-                for source, terms in shares.items():
-                    arriving[source].append(self._step(user, source, add(terms)))
-        self.steps = {node: arriving[node][::-1] for node in reversed(path) if node in arriving}
+                for source in sorted(shares, key=lambda source: bool(source.op)):
+                    # A stop's gradient is complete after its last step, so it moves to the end.
+                    earlier = self.steps.pop(source, [])
+                    self.steps[source] = [*earlier, Step(user, add(shares[source]))]
 
     def gradient(self, node: Node) -> Symbol:
-        if node is self.root:
-            return product([], shape=node.shape)
-        return Derivative(self.root, node, node.shape)
+        """The symbol ∂loss/∂node, which is 1 for the loss itself."""
+        return product([], shape=node.shape) if node is self.root else Derivative(self.root, node)
 
-    def definition(self, node: Node) -> Symbol:
-        """How a node was computed from the stops before it."""
-        assert node.op
+    def total(self, node: Node) -> Symbol:
+        """The formula of a stop's gradient, in terms of those of later stops."""
+        if node is self.root:
+            return self.gradient(node)
+        return add([step.formula for step in reversed(self.steps[node])])
+
+    def definition(self, node: Node) -> Symbol | None:
+        """How a value was computed from the stops before it, or None if it was given."""
+        for statistics in self.glossary.statistics.values():
+            if node in statistics.definitions:
+                return statistics.definitions[node]
+        if node in self.glossary.expressions:
+            return self.glossary.expressions[node].formula(self._value)
+        if node.op is losses.bce_of_sigmoid:
+            return bce.written_out(node, self._value)
+        if not node.op:
+            return None
         return apply(node.op, [self._value(x) for x in node.inputs], node.options, like=node)
 
-    def _value(self, x: Any) -> Value:
+    def _value(self, x: Node | float) -> Value:
         if not isinstance(x, Node):
             return x
-        return Variable(x) if x in self.stops else self.definition(x)
+        formula = None if x in self.stops else self.definition(x)
+        return Variable(x) if formula is None else formula
+
+    def _has_own_gradient(self, node: Node) -> bool:
+        return node in self.stops and node not in self._folded
 
     def _positions(self, node: Node) -> list[int]:
         return [position for position in node.tracked if node.inputs[position] in self.path]
@@ -95,12 +109,17 @@ class Derivation:
                 assert node.op
                 uses[node.inputs[position]] += 1
                 quoted |= {(node, *node.inputs)[slot] for slot in node.op.reads[position]}
-        lengths: dict[Node, int] = {}
+        lengths: dict[Hashable, int] = {}
         for node in nodes:
             length = max(len(node.inputs) - 1, 1) + sum(lengths.get(x, 1) for x in node.inputs)
+            if expression := self.glossary.expressions.get(node):
+                length = sum(lengths.get(x.key, 1) for x in expression.formula().walk())
             longest = _LONGEST_QUOTED_VALUE if node in quoted else _LONGEST_VALUE
-            if not node.op or isinstance(node.op, FunctionOp) or uses[node] > 1 or length > longest:
+            is_given = not (node.op or expression) or isinstance(node.op, FunctionOp)
+            if is_given or uses[node] > 1 or length > longest:
                 self.stops.add(node)
+            if uses[node] > 1:
+                self._folded.discard(node)
             if node not in self.stops:
                 lengths[node] = length
 
@@ -110,108 +129,77 @@ class Derivation:
         pending = [(user, self.gradient(user))]
         while pending:
             node, g = pending.pop()
-            if node is not user and node in self.stops:
+            if node is not user and self._has_own_gradient(node):
                 shares[node].append(g)
                 continue
-            for position in reversed(self._positions(node)):
-                source, share = node.inputs[position], self._read_rule(node, position, g)
-                if share is None:
-                    wanted = {node, source}  # So that the numbers on both sides of it show.
-                    share = _named_step(node, position, g)
-                else:
-                    wanted = {node} if share.length > _LONGEST_GRADIENT else set()
-                if not wanted <= self.stops:
-                    self.stops |= wanted
+            positions = self._positions(node)
+            if shortcut := self._past_sigmoid(node, g):
+                pending.append(shortcut)
+                positions = [position for position in positions if position == 1]
+            elif bce.is_saturated(node):
+                self.notes = [bce.SATURATED]
+            for position in reversed(positions):
+                share, needed = self._share(node, position, g)
+                if not all(map(self._has_own_gradient, needed)):
+                    self.stops.update(needed)
+                    self._folded.difference_update(needed)
                     return None
-                pending.append((source, share))
+                pending.append((node.inputs[position], share))
         return shares
+
+    def _past_sigmoid(self, node: Node, g: Symbol) -> tuple[Node, Symbol] | None:
+        """The logits and their gradient, if this is bce and nothing on the way needs its own."""
+        way = bce.way_to_sigmoid(node)
+        if not way or way[-1] not in self.path or any(map(self._has_own_gradient, way)):
+            return None
+        share: Symbol | None = bce.gradient_of_logits(node, g, self._value)
+        for step in way[:-1]:
+            share = None if share is None else self._read_rule(step, 0, share)
+        return None if share is None else (way[-1].inputs[0], share)
+
+    def _share(self, node: Node, position: int, g: Symbol) -> tuple[Symbol, list[Node]]:
+        """One input's share of the gradient `g`, and the stops that it needs to be readable."""
+        share = self._read_rule(node, position, g)
+        if share is None:  # The numbers on both sides of it have to show.
+            return _step_by_name(node, position, g), [node, node.inputs[position]]
+        if len(self._positions(node)) > 1 and g.length > _LONGEST_REPEATED_GRADIENT:
+            return share, [node]
+        if g.parts:  # A rule that repeats g would repeat all of its formula.
+            name = Derivative(self.root, node)
+            general = self._read_rule(node, position, name)
+            if general is not None and general.count(name) > 1:
+                factor = slope(general, name)
+                if factor is None:
+                    return share, [node]
+                share = product([g, factor], shape=share.shape)
+        return share, [node] if share.length > _LONGEST_GRADIENT else []
 
     def _read_rule(self, node: Node, position: int, g: Symbol) -> Symbol | None:
         """The rule's formula, or None if it runs only on numbers."""
         assert node.op
         if isinstance(node.op, FunctionOp):
             return None
-        rule: Any = node.op.rules[position]
+        rule = node.op.rules[position]
         shape, values = node.inputs[position].shape, map(self._value, (node, *node.inputs))
         try:
             with np.errstate(all="ignore"):
                 share = as_symbol(unbroadcast(as_symbol(rule(g, *values, **node.options)), shape))
         except Exception:  # A user's rule may do anything. If it is wrong, the numbers will say so.
             return None
+        if node.op is losses.bce_of_sigmoid and not bce.is_saturated(node):
+            share = bce.without_floor(share)
+        if node in self.glossary.statistics:
+            share = self.glossary.statistics[node].abbreviate(share)
         return share if share.shape == shape else None
 
-    def _step(self, user: Node, source: Node, formula: Symbol) -> Step:
-        if user is self.root:
-            return Step(user, formula)
-        return _factored(Step(user, formula), source, self.gradient(user))
 
-
-def _named_step(node: Node, position: int, g: Symbol) -> Symbol:
-    op: Any = node.op
-    source = node.inputs[position]
+def _step_by_name(node: Node, position: int, g: Symbol) -> Symbol:
+    """`Name.backward(g)`, for a rule that has no formula."""
+    assert node.op
+    rule, source = node.op.rules[position], node.inputs[position]
 
     def backward(g: Value) -> Value:
-        return unbroadcast(op.rules[position](g, *node.saved or (), **node.options), source.shape)
+        return unbroadcast(rule(g, *node.saved or (), **node.options), source.shape)
 
     which = f"[{position}]" if len(node.inputs) > 1 else ""
-    return Call(Op(f"{op.name}.backward{which}", backward), [g], {}, source)
-
-
-def _factored(step: Step, source: Node, g: Symbol) -> Step:
-    """The step with its local factor, if all it does is multiply `g` by one, and perhaps sum."""
-    scale, core = split(step.formula)
-    sums: list[Call] = []
-    while isinstance(core, Call) and core.op is total:
-        sums.insert(0, core)
-        core = core.parts[0]
-    factor = _other_matrix(core, g) if op_of(core) is matmul else _slope(core, g)
-    if factor is None:
-        return step
-    local = Derivative(step.user, source, factor.shape if op_of(core) is matmul else core.shape)
-    factor = product([factor], scale=scale)
-
-    def carry(new: Symbol) -> Symbol:
-        if op_of(core) is matmul:
-            parts = [x if _free(x, g) else transposed(new) if x.parts else new for x in core.parts]
-            result = product([matmul(*parts)], scale=scale)
-        else:
-            is_one = compact(factor).key == product([]).key
-            result = product([new] if is_one else [new, local], shape=core.shape)
-        for call in sums:
-            result = total(result, **call.options)
-        return result
-
-    return Step(step.user, step.formula, local, factor, carry)
-
-
-def _free(x: Symbol, g: Symbol) -> bool:
-    return all(atom.key != g.key for atom in x.atoms())
-
-
-def _other_matrix(x: Symbol, g: Symbol) -> Symbol | None:
-    """X, from Xᵀ · g, g · Xᵀ or gᵀ · X."""
-    for one, other in (x.parts, x.parts[::-1]):
-        if _free(other, g) and one.key == g.key:
-            return as_symbol(transposed(other))
-        if _free(other, g) and is_transpose(one) and one.parts[0].key == g.key:
-            return other
-    return None
-
-
-def _slope(x: Symbol, g: Symbol) -> Symbol | None:
-    """f, if x is g ⊙ f."""
-    if x.key == g.key:
-        return product([])
-    if isinstance(x, Product):
-        if not x.scale:
-            return x
-        carriers = [part for part in x.parts if not _free(part, g)]
-        if len(carriers) == 1 and (slope := _slope(carriers[0], g)) is not None:
-            over = [slope if part is carriers[0] else part for part in x.over]
-            return product(over, x.under, x.scale) if any(y is slope for y in over) else None
-    elif isinstance(x, Sum) or op_of(x) is where:
-        terms = x.parts if isinstance(x, Sum) else x.parts[1:]
-        slopes = [slope for term in terms if (slope := _slope(term, g)) is not None]
-        if len(slopes) == len(terms):
-            return add(slopes) if isinstance(x, Sum) else apply(where, [x.parts[0], *slopes], {})
-    return None
+    return Call(Op(f"{node.op.name}.backward{which}", backward), [g], {}, source)

@@ -1,218 +1,134 @@
-"""`explain`: the chain rule from a loss to one tensor, set out as a teacher would write it."""
+"""`explain`: the derivation of a gradient, set out as a teacher would write it."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable
 
 import numpy as np
 
 from ..engine.graph import Node
-from ..engine.op import Value
+from ..engine.op import Array
 from ..engine.tensor import Tensor
-from ..walks.history import history, values_of
-from ..walks.partial import on_paths
+from ..optim import Optimizer
+from .chain import chain_rule
+from .definitions import definitions, notes_on_functions
 from .derivation import Derivation
-from .names import names_of
-from .notation import SMALL, Notation, numbers
-from .readings import gradients_of, tracked_node
-from .symbols import Derivative, Product, Symbol, Values, Variable, add, compact
+from .elements import element_lines
+from .evaluation import evaluate
+from .glossary import Glossary
+from .network import backward_section, layer_by_layer
+from .page import Line, Page, Section
+from .plain import for_stdout
+from .readings import graph_of, known_values, path_to
+from .symbols import Derivative
+from .targets import Target, Targets, targets_of
+from .updates import check_optimizer, update_lines
 
-MOST_OPERATIONS = 1000  # Between the target and the loss.
-_LONGEST_COMPOSED_CHAIN = 5
-_LONGEST_HEADING = 8
-_MOST_SIDE_DEFINITIONS = 20
-_WIDEST_COLUMN = 64
+__all__ = ["Explanation", "explain"]
 
-
-@dataclass
-class Line:
-    """`subject = formula`, which comes to `value`. A constant has no formula."""
-
-    subject: Symbol
-    formula: Symbol | None
-    value: Value = None
+# How many values off the path from the targets to the loss are defined.
+_SIDE_DEFINITIONS, _SIDE_DEFINITIONS_OF_NETWORK = 20, 200
 
 
-@dataclass(repr=False, eq=False)
 class Explanation:
-    """Prints as text, and shows as LaTeX in a notebook."""
+    """A derivation that prints as text, and shows as LaTeX in a notebook."""
 
-    heading: list[list[Derivative]]  # The chain rule, as a sum of products.
-    lines: list[Line]  # Each uses only those before it, and the last is the gradient asked for.
-    definitions: list[Line]  # Of the values that had to be numbered.
-    names: dict[Node, str]
-    note: str
+    text: str  # With mathematical signs.
+    plain: str  # With the signs spelled in ASCII. `print` takes it if it cannot write `text`.
+    latex: str  # For display mode, without the $$ around it.
+    gradients: dict[str, Array | None]  # By each target's name. None if the numbers are gone.
+
+    def __init__(self, page: Page, gradients: dict[str, Array | None]) -> None:
+        self.text, self.plain, self.latex = page.text(), page.text("plain"), page.latex()
+        self.gradients = gradients
 
     @property
-    def gradient(self) -> Value:
-        """The result as an array, or None if the values that it needs are gone."""
-        return self.lines[-1].value
-
-    def _rows(self, notation: Notation) -> Iterator[tuple[bool, str, str, str, str]]:
-        """Whether each row is indented, its two sides, its shape and its numbers."""
-        *working, result = self.lines
-        subject, dots = notation.write(result.subject), notation.either("⋯", r"\cdots")
-        if working:
-            times = notation.either(" · ", r" \cdot ")
-            terms = [times.join(_ends(list(map(notation.write, x)), dots)) for x in self.heading]
-            yield False, subject, " + ".join(_ends(terms, dots)), "", ""
-        yield from ((True, *_cells(line, notation)) for line in working)
-        _, formula, shape, figures = _cells(result, notation)
-        if result.value is not None:
-            figures = notation.figures(numbers(result.value))
-            formula += "" if figures == formula else f" = {figures}"
-        complete = result.value is not None and result.subject.size <= SMALL
-        yield False, subject, formula, "" if complete else shape, ""
-        if self.definitions:
-            yield False, notation.words("where"), "", "", ""
-            yield from ((True, *_cells(line, notation)) for line in self.definitions)
+    def gradient(self) -> Array | None:
+        """The gradient of the one target, or None if the values that it needs are gone."""
+        if len(self.gradients) != 1:
+            names = ", ".join(self.gradients)
+            raise AttributeError(f"There are several targets. Use gradients[name], for {names}.")
+        return next(iter(self.gradients.values()))
 
     def __repr__(self) -> str:
-        rows = [
-            (indented, "  " * indented + " = ".join(filter(None, sides)), shape, figures)
-            for indented, *sides, shape, figures in self._rows(Notation(self.names, latex=False))
-        ]
-        widths = [len(left) for indented, left, _, _ in rows if indented]
-        width = max((n for n in widths if n <= _WIDEST_COLUMN), default=0)
-        shape_width = max(len(shape) for _, _, shape, _ in rows)
-        lines = [f"{left:{width}}     {shape:{shape_width}}   {x}" for _, left, shape, x in rows]
-        return "\n".join(line.rstrip() for line in [*lines, self.note] if line)
+        return for_stdout(self.text, self.plain)
 
     def _repr_latex_(self) -> str:
-        notation = Notation(self.names, latex=True)
-        rows = [
-            f"{left} &{'= ' if right else ''}{right} && {shape} && {figures}"
-            for _, left, right, shape, figures in self._rows(notation)
-        ]
-        table = "\\begin{aligned}\n" + " \\\\[4pt]\n".join(rows) + "\n\\end{aligned}"
-        note = [
-            notation.words(sentence) for sentence in self.note.replace(". ", ".\n").splitlines()
-        ]
-        return "$$\\begin{gathered}\n" + " \\\\\n".join([table, *note]) + "\n\\end{gathered}$$"
+        return f"$${self.latex}$$"
 
 
-def _ends(items: list[str], dots: str) -> list[str]:
-    return items if len(items) <= _LONGEST_HEADING else [*items[:3], dots, *items[-2:]]
+def explain(
+    loss: Tensor, target: Target = None, *, optimizer: Optimizer | None = None, digits: int = 3
+) -> Explanation:
+    """Write out the derivation of ∂loss/∂target, with its numbers, from the ops' own rules.
 
-
-def _cells(line: Line, notation: Notation) -> tuple[str, str, str, str]:
-    formula = None if line.formula is None else compact(line.formula)
-    is_number = isinstance(formula, Product) and not formula.parts
-    is_large_input = isinstance(formula, Variable) and formula.size > SMALL
-    shown = line.value is not None and not is_number and not is_large_input
-    return (
-        notation.write(line.subject),
-        notation.words("a given value") if formula is None else notation.write(formula),
-        notation.words(f"shape {line.subject.shape}") if line.subject.ndim else "",
-        notation.figures(numbers(line.value)) if shown else "",
-    )
-
-
-def explain(loss: Tensor, target: Tensor) -> Explanation:
-    """The derivation of ∂loss/∂target, with its numbers. It changes no gradient and frees nothing.
-
-    The formulas are those of the ops' own rules, so they are what `backward()` computes.
+    One tensor gets its chain rule, in which each factor ∂u/∂v is a Jacobian. A model, a list or
+    dict of tensors, one element or nothing (every tracked leaf) gets the forward and the backward
+    pass, layer by layer. An SGD `optimizer` adds its next update. Nothing is changed or freed.
     """
-    root, leaf = tracked_node(loss, "loss"), tracked_node(target, "target")
-    if loss.numel() != 1:
-        raise ValueError(
-            f"explain needs a scalar loss, not shape {loss.shape}. Reduce it with .mean() or "
-            ".sum(), or pick one element. The loss comes first: explain(loss, w)."
-        )
-    nodes, on_path = history([root]), on_paths([leaf], [root])
-    if root not in on_path:
-        raise ValueError(
-            "The loss does not depend on the target. Pass the very tensor that the loss was "
-            "computed from (not a copy, a slice or a later value), and look for a detach() or "
-            "no_grad between them; a compiled step's loss has no graph either. The loss comes "
-            "first: explain(loss, w)."
-        )
-    if len(on_path) - 1 > MOST_OPERATIONS:
-        raise ValueError(
-            f"There are {len(on_path) - 1:,} operations between the target and the loss, and "
-            f"explain writes out at most {MOST_OPERATIONS:,}. Choose a target nearer to the loss, "
-            "or run fewer layers or time steps."
-        )
-    names = names_of(nodes)
-    derivation = Derivation(nodes, [node for node in nodes if node in on_path], names)
-    heading, lines = _chain_rule(derivation, leaf)
-    definitions = _definitions(derivation, lines, names)
-    taken = set(names.values())
-    free_names = (f"t{i}" for i in itertools.count(1) if f"t{i}" not in taken)
-    names |= {line.subject.key: next(free_names) for line in definitions}
+    if type(digits) is not int or not 1 <= digits <= 17:
+        raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
+    if optimizer is not None:
+        check_optimizer(optimizer)
+    nodes = graph_of(loss)
+    targets = targets_of(target, nodes)
+    wanted = targets.elements
+    path = path_to(wanted, nodes)
+    glossary = Glossary(loss, nodes, targets.models, targets.labels)
+    is_chain = isinstance(target, Tensor) and not any(wanted.values())
 
-    gradients = gradients_of(root, {leaf, *derivation.steps}, on_path)
-    if isinstance(gradients, str):
-        return Explanation(heading, lines, definitions, names, gradients)
-    # Gradients come from the same walk as backward()'s; only the rest is evaluated from formulas.
-    known: dict[object, Value] = {root: loss.array}
-    known |= values_of(nodes).items()
-    known |= {Derivative(root, x, x.shape).key: value for x, value in gradients.items()}
-    for line in lines + definitions:
-        line.value = _value(line, known)
-    return Explanation(heading, lines, definitions, names, "")
+    notes: list[str] = []
+    if is_chain:
+        stops = [*wanted, *(glossary.layers.letters if glossary.layer_count > 1 else ())]
+        derivation = Derivation(nodes, path, glossary, stops)
+        working, notes = chain_rule(derivation, *wanted)
+    else:
+        derivation = layer_by_layer(nodes, path, glossary, wanted)
+        working = backward_section(derivation, wanted)
 
+    known, caveats = known_values(glossary.values, nodes[-1], {*wanted, *derivation.steps}, path)
+    most = _SIDE_DEFINITIONS if is_chain else _SIDE_DEFINITIONS_OF_NETWORK
+    defined = definitions(derivation, working.lines, known, most, of_own_names=not is_chain)
+    if known:
+        notes += evaluate([*defined, *working.lines], known)
+    forward = [] if is_chain else [line for line in defined if line.formula is not None]
+    where = defined if is_chain else [line for line in defined if line.formula is None]
+    sections = [Section("forward", forward), working]
+    sections.append(Section("one element", _elements(targets, glossary.root, working, known)))
+    if optimizer is not None:
+        updates, velocities = update_lines(optimizer, wanted, glossary, known)
+        sections.append(Section("update", updates))
+        where += velocities
+    sections.append(Section("where", where))
 
-def _chain_rule(derivation: Derivation, target: Node) -> tuple[list[list[Derivative]], list[Line]]:
-    root, steps = derivation.root, derivation.steps
-    if target is root:
-        return [], [Line(Derivative(root, root, root.shape), derivation.gradient(root))]
-    single = all(len(arriving) == 1 for arriving in steps.values())
-    short = single and len(steps) <= _LONGEST_COMPOSED_CHAIN
-    # In a short chain, a gradient between two local factors needs no line of its own.
-    composable = {step.user for (step,) in steps.values() if step.carry} if short else set()
-    composed: dict[Node, Symbol] = {}
-    lines = []
-    for node, arriving in steps.items():
-        terms = []
-        for step in arriving:
-            if step.local is not None and step.carry:
-                lines.append(Line(step.local, step.factor))
-                terms.append(step.carry(composed.get(step.user, derivation.gradient(step.user))))
-            elif step.user is root and len(arriving) > 1:
-                lines.append(Line(Derivative(root, node, node.shape, direct=True), step.formula))
-                terms.append(lines[-1].subject)
-            else:
-                terms.append(step.formula)
-        if node in composable and arriving[0].carry:
-            composed[node] = terms[0]
-        else:
-            lines.append(Line(derivation.gradient(node), add(terms)))
-
-    if single:
-        return [[Derivative(step.user, node, ()) for node, (step,) in steps.items()]], lines
-    heading = [
-        [Derivative(root, target, (), direct=True)]
-        if step.user is root
-        else [Derivative(root, step.user, ()), Derivative(step.user, target, ())]
-        for step in steps[target]
-    ]
-    return heading, lines
+    notes += notes_on_functions([*defined, *working.lines]) + derivation.notes
+    notes += _unused(targets.unused) + caveats
+    page = Page([section for section in sections if section.lines], notes, glossary.names, digits)
+    return Explanation(page, _gradients(targets, glossary, known))
 
 
-def _definitions(derivation: Derivation, lines: list[Line], names: dict[Node, str]) -> list[Line]:
-    """A line for each unnamed value that is mentioned, oldest first."""
-    pending = [derivation.root, *derivation.steps, *(x for line in lines for x in _mentions(line))]
-    most = len(set(pending)) + _MOST_SIDE_DEFINITIONS
-    found: dict[Node, Line] = {}
-    for node in pending:  # It grows as definitions mention other values.
-        if node not in names and node not in found:
-            defined = node.op is not None and len(found) < most
-            found[node] = Line(Variable(node), derivation.definition(node) if defined else None)
-            pending += _mentions(found[node])
-    return [found[node] for node in sorted(found, key=lambda node: node.created)]
+def _elements(
+    targets: Targets, root: Node, working: Section, known: dict[Hashable, Array]
+) -> list[Line]:
+    lines: dict[Hashable, Line] = {}
+    for node, positions in targets.elements.items():
+        for at in positions or ():
+            for line in element_lines(Derivative(root, node), at, working.lines, known):
+                lines.setdefault(line.subject.key, line)
+    if known:
+        evaluate(list(lines.values()), known)
+    return list(lines.values())
 
 
-def _mentions(line: Line) -> list[Node]:
-    atoms = () if line.formula is None else line.formula.atoms()
-    return [atom.node for atom in atoms if isinstance(atom, Variable)]
+def _unused(names: Collection[str]) -> list[str]:
+    return [f"The loss does not depend on {', '.join(names)}."] if names else []
 
 
-@np.errstate(all="ignore")
-def _value(line: Line, known: Values) -> Value:
-    recorded = isinstance(line.subject, Variable) or line.subject.key in known
-    source = line.subject if recorded or line.formula is None else line.formula
-    try:
-        return np.broadcast_to(source.evaluate(known), line.subject.shape).copy()
-    except KeyError:  # It quotes a value that no rule needs and that has been overwritten.
-        return None
+def _gradients(
+    targets: Targets, glossary: Glossary, known: dict[Hashable, Array]
+) -> dict[str, Array | None]:
+    gradients: dict[str, Array | None] = {}
+    for node, positions in targets.elements.items():
+        name, whole = glossary.names[node], known.get(Derivative(glossary.root, node).key)
+        for at in positions or [()]:
+            label = f"{name}{list(at)}" if at else name
+            gradients[label] = None if whole is None else np.array(whole[at])
+    return gradients

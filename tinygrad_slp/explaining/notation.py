@@ -1,15 +1,16 @@
-"""Formulas and numbers, written as plain text or as LaTeX."""
+"""Formulas and numbers, written as text, as plain text or as LaTeX."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.graph import Node
-from ..engine.op import Value
-from ..ops import activations, elementwise, indexing, products, reductions, selection
+from ..engine.op import Shape, Value
+from ..ops import activations, elementwise, indexing, losses, products, reductions, selection
+from . import latex
 from .names import SUBSCRIPTS, printable
 from .symbols import (
     Call,
@@ -19,6 +20,7 @@ from .symbols import (
     Scale,
     Sum,
     Symbol,
+    Values,
     Variable,
     compact,
     is_mask,
@@ -26,9 +28,13 @@ from .symbols import (
     op_of,
     product,
     split,
+    transposed,
+    vector_in,
 )
 
 SMALL = 8  # An array up to this size is written out in full.
+
+Style = Literal["text", "plain", "latex"]
 
 # How tightly a piece of writing holds together. A looser piece than its place allows gets brackets.
 LOGIC, COMPARISON, SUM, QUOTIENT, PRODUCT, DERIVATIVE, POWER, ATOM = range(8)
@@ -36,10 +42,12 @@ Written = tuple[str, int]
 
 # Each op's own binding, the binding that its inputs need, its text and its LaTeX.
 _SIGNS = {
-    products.matmul: (PRODUCT, DERIVATIVE, "{} · {}", r"{} \cdot {}"),
-    elementwise.sqrt: (POWER, ATOM, "√{}", r"\sqrt{{{}}}"),
+    # Arithmetic on whole numbers is not tidied into sums and products.
+    elementwise.add: (SUM, QUOTIENT, "{} + {}", "{} + {}"),
+    elementwise.sub: (SUM, QUOTIENT, "{} − {}", "{} - {}"),
+    elementwise.mul: (PRODUCT, DERIVATIVE, "{} ⊙ {}", r"{} \odot {}"),
+    elementwise.neg: (SUM, PRODUCT, "−{}", "-{}"),
     elementwise.abs: (ATOM, LOGIC, "|{}|", r"\left|{}\right|"),
-    activations.sigmoid: (ATOM, LOGIC, "σ({})", r"\sigma\left({}\right)"),
     selection.clamp_min: (ATOM, LOGIC, "max({}, {})", r"\max\left({}, {}\right)"),
     selection.clamp_max: (ATOM, LOGIC, "min({}, {})", r"\min\left({}, {}\right)"),
     selection.eq: (COMPARISON, SUM, "{} = {}", "{} = {}"),
@@ -52,92 +60,92 @@ _SIGNS = {
     selection.or_: (LOGIC, COMPARISON, "{} or {}", r"{} \vee {}"),
     selection.invert: (COMPARISON, ATOM, "not {}", r"\neg {}"),
 }
+_NORMAL = {"normal_cdf": "Φ", "normal_pdf": "φ"}
+_LETTER = r"[A-Za-zβγδμ][\d₀-₉]*"
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_UNSUBSCRIPTED = {subscript: digit for digit, subscript in SUBSCRIPTS.items()}
-# MathJax and KaTeX disagree about escapes inside \text, so these are written between the \texts.
-_ESCAPES = {c: "\\" + c for c in "$_{}%#&"} | {
-    "\\": r"\backslash ",
-    "^": r"\hat{\ }",
-    "~": r"\sim ",
-}
 
 
 def number(x: Any, digits: int = 3) -> str:
+    """Rounded to some significant digits, with a true minus sign."""
     if isinstance(x, (bool, np.bool_, int, np.integer)) or 10**digits <= abs(float(x)) < 1e6:
         return f"{round(float(x))}".replace("-", "−")
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{float(x) + 0.0:.{digits}g}").replace("-", "−")
 
 
-def numbers(array: Value) -> str:
-    """Three digits of each element. A column is written as a row; a large array is cut short."""
+def numbers(array: Value, digits: int = 3) -> str:
+    """Each element of an array. A column is written as a row; a large array is cut short."""
     array = np.asarray(array)
     if array.ndim == 0:
-        return number(array[()])
+        return number(array[()], digits)
     if array.size > SMALL:
-        return f"[{', '.join(map(number, array.flat[:4]))}, …]"
+        return f"[{', '.join(number(x, digits) for x in array.flat[:4])}, …]"
     rows = array.squeeze() if array.size > 1 else array.ravel()
-    return f"[{', '.join(map(numbers, rows))}]"
+    return f"[{', '.join(numbers(row, digits) for row in rows)}]"
 
 
+def is_range(array: Value) -> bool:
+    """Whether it is 0, 1, 2, …, as in the index that takes one element from each row."""
+    return array.dtype.kind == "i" and np.array_equal(array, np.arange(max(array.size, 2)))
+
+
+@dataclass
 class Notation:
-    """Writes formulas with the given names."""
+    """Writes formulas in one style. `names` and `filled_in` go by each symbol's key."""
 
-    def __init__(self, names: Mapping[Node, str], latex: bool) -> None:
-        self.names, self.latex = names, latex
+    names: Mapping[Hashable, str]
+    style: Style
+    digits: int = 3
+    filled_in: Values = field(default_factory=dict)  # Written as numbers, not by name.
+    _as_if_kept: set[int] = field(default_factory=set)  # Sums whose dropped dims change nothing.
 
-    def either(self, text: str, latex: str) -> str:
-        return latex if self.latex else text
+    def either(self, text: str, in_latex: str) -> str:
+        """The one that suits the style."""
+        return in_latex if self.style == "latex" else text
 
     def words(self, text: str) -> str:
         """Text that stays text."""
-        if not self.latex:
-            return text
-        pieces = re.findall(r"[$_{}%#&\\^~]|[^$_{}%#&\\^~]+", text)
-        return "".join(_ESCAPES.get(piece) or rf"\text{{{piece}}}" for piece in pieces)
+        return latex.words(text) if self.style == "latex" else text
 
-    def figures(self, text: str) -> str:
-        """What `number` or `numbers` wrote."""
-        if not self.latex:
-            return text
-        text = re.sub(r"e(−?\d+)", r"{\\times}10^{\1}", text).replace("−", "-")
-        return text.replace("inf", r"\infty").replace("nan", r"\text{nan}").replace("…", r"\ldots")
+    def name(self, text: str) -> str:
+        """The name of a value."""
+        return latex.name(text) if self.style == "latex" else text
 
-    def name(self, node: Node) -> str:
-        name = self.names[node]
-        if not self.latex:
-            return name
-        if parts := re.fullmatch("([A-Za-z])([0-9]*)", name) or re.fullmatch("(.+?)([₀-₉]+)", name):
-            stem, index = parts[1], parts[2].translate(_UNSUBSCRIPTED)
-            stem = stem if re.fullmatch("[A-Za-z]", stem) else f"{{{self.words(stem)}}}"
-            return f"{stem}_{{{index}}}" if index else stem
-        return f"{{{self.words(name)}}}"
+    def figures(self, array: Value, digits: int | None = None) -> str:
+        """The numbers of an array."""
+        text = numbers(array, digits or self.digits)
+        return latex.figures(text) if self.style == "latex" else text
+
+    def right_side(self, formula: Symbol, shape: Shape, filled_in: Values | None = None) -> str:
+        """A whole formula, whose result then takes the given shape."""
+        formula = compact(formula)
+        harmless = _harmless_sums(formula, formula.size == np.prod(shape))
+        return replace(self, filled_in=filled_in or {}, _as_if_kept=harmless).write(formula)
 
     def write(self, x: Symbol, needed: int = LOGIC) -> str:
+        """A formula, in brackets unless it holds together as tightly as is `needed`."""
         text, binding = self._written(x)
         return text if binding >= needed else self._bracketed(text)
+
+    def derivative(self, top: str, bottom: str) -> str:
+        """∂top/∂bottom, from two names."""
+        top, bottom = self.name(top), self.name(bottom)
+        return self.either(f"∂{top}/∂{bottom}", rf"\frac{{\partial {top}}}{{\partial {bottom}}}")
 
     def _bracketed(self, text: str) -> str:
         return self.either(f"({text})", rf"\left({text}\right)")
 
     def _written(self, x: Symbol) -> Written:
-        if isinstance(x, Variable):
-            return self.name(x.node), ATOM
+        if self.filled_in and x.key in self.filled_in:
+            return _as_number(self.figures(self.filled_in[x.key]))
+        if not x.parts and x.key in self.names:
+            return self.name(self.names[x.key]), ATOM
         if isinstance(x, Derivative):
-            top, bottom = self.name(x.top), self.name(x.bottom)
-            text = self.either(
-                f"∂{top}/∂{bottom}", rf"\frac{{\partial {top}}}{{\partial {bottom}}}"
-            )
+            text = self.derivative(self.names[x.top], self.names[x.bottom])
             return text + (self.words(" (direct)") if x.direct else ""), DERIVATIVE
         if isinstance(x, Constant):
-            text = self._setting(x.value)
-            return text, SUM if text[0] in "−-" else POWER if "^" in text else ATOM
+            return _as_number(self._setting(x.value))
         if isinstance(x, Sum):
-            text = self.write(x.parts[0], SUM)
-            for term in x.parts[1:]:
-                negative = split(term)[0] < 0
-                sign = self.either(" − ", " - ") if negative else " + "
-                text += sign + self.write(product([term], scale=-1) if negative else term, QUOTIENT)
-            return text, SUM
+            return self._sum(x), SUM
         if isinstance(x, Product):
             return self._product(x)
         assert isinstance(x, Call)
@@ -146,73 +154,105 @@ class Notation:
     def _setting(self, value: Any) -> str:
         """An argument that is no formula: a number, an index, a shape."""
         if isinstance(value, slice):
-            ends = ["" if end is None else self._setting(end) for end in (value.start, value.stop)]
-            return ":".join(
-                ends + ([self._setting(value.step)] if value.step not in (None, 1) else [])
-            )
-        if isinstance(value, np.ndarray):
-            return self.figures(numbers(value))
-        if isinstance(value, (int, float, np.number)) and not isinstance(value, bool):
-            return self.figures(number(value, 6))
+            ends = [value.start, value.stop] + ([] if value.step in (None, 1) else [value.step])
+            return ":".join("" if end is None else self._setting(end) for end in ends)
+        if isinstance(value, np.ndarray) and id(value) in self.names:
+            return self.name(self.names[id(value)])
+        if isinstance(value, np.ndarray) and is_range(value):
+            return self.words(f"arange({value.size})")
+        if isinstance(value, (int, float, np.number, np.ndarray)) and not isinstance(value, bool):
+            return self.figures(value, max(self.digits, 6))
         return self.words("..." if value is ... else printable(repr(value)))
 
-    def _scale(self, scale: Scale) -> Written:
-        if not isinstance(scale, Fraction) or scale.denominator == 1:
-            return self._written(Constant(float(scale)))
-        top, bottom = scale.as_integer_ratio()
-        return self.either(f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}"), QUOTIENT
+    # ---- Sums and products
+
+    def _sum(self, x: Sum) -> str:
+        text = self.write(x.parts[0], SUM)
+        for term in x.parts[1:]:
+            scale, core = split(term)
+            if scale == -1 and op_of(core) is losses.one_hot and core.shape == x.parts[0].shape:
+                # The first term shows how many classes there are.
+                text += self.either(" − ", " - ") + self.write(
+                    Call(losses.one_hot, [*core.parts], {}, core)
+                )
+            elif scale < 0:
+                text += self.either(" − ", " - ") + self.write(product([term], scale=-1), QUOTIENT)
+            else:
+                text += " + " + self.write(term, QUOTIENT)
+        return text
 
     def _product(self, x: Product) -> Written:
         if x.scale < 0:
             return self.either("−", "-") + self.write(product([x], scale=-1), QUOTIENT), SUM
-        stretched = compact(x).size != x.size or (x.ndim and not x.parts)
-        ones = x.shape if stretched else None
+        is_stretched = compact(x).shape != x.shape and (x.size != 1 or not x.parts)
+        ones = x.shape if is_stretched else None
         if not x.under:
             return self._factors(x.scale, x.over, ones)
         above, below = x.scale.as_integer_ratio() if isinstance(x.scale, Fraction) else (x.scale, 1)
-        top, holds = self._factors(above, x.over, ones)
-        bottom, binding = self._factors(below, x.under, None)
-        if self.latex:
+        top, top_binding = self._factors(above, x.over, ones)
+        bottom, bottom_binding = self._factors(below, x.under, None)
+        if self.style == "latex":
             return rf"\frac{{{top}}}{{{bottom}}}", DERIVATIVE
-        top = top if holds >= PRODUCT and holds != DERIVATIVE else f"({top})"
-        return f"{top} / {bottom if binding > DERIVATIVE else f'({bottom})'}", QUOTIENT
+        if top_binding < PRODUCT or top_binding == DERIVATIVE:
+            top = f"({top})"
+        if bottom_binding <= DERIVATIVE:
+            bottom = f"({bottom})"
+        return f"{top} / {bottom}", QUOTIENT
 
-    def _factors(self, scale: Scale, factors: Sequence[Symbol], ones: Any) -> Written:
+    def _factors(self, scale: Scale, factors: Sequence[Symbol], ones: Shape | None) -> Written:
         """As 2a(1 − a) where that is clear; else with ⊙ between arrays, and · next to a scalar."""
-        repeats: dict[Any, list[Symbol]] = {}
-        for factor in factors:
-            repeats.setdefault(factor.key, []).append(factor)
         if scale == 1 and len(factors) == 1 and not is_mask(factors[0]) and ones is None:
             return self._written(factors[0])
-        text, scalar, tight = "", True, False
+        repeats: dict[Hashable, list[Symbol]] = {}
+        for factor in factors:
+            repeats.setdefault(factor.key, []).append(factor)
+        text, all_scalars, previous = "", True, None
         for factor, *others in repeats.values():
-            if is_mask(factor):
-                piece = self.either("[{}]", r"\left[{}\right]").format(self.write(factor))
-            elif others:
-                piece = self._power(factor, Constant(len(others) + 1))
-            else:
-                alone = len(factors) == 1 and op_of(factor) is products.matmul
-                piece = self.write(factor, PRODUCT if alone else DERIVATIVE)
-            of_values = not any(isinstance(atom, Derivative) for atom in factor.atoms())
-            if text and not (tight and isinstance(factor, Sum) and of_values):
-                text += self._times(scalar or not factor.ndim)
-            text, scalar = text + piece, scalar and not factor.ndim
-            tight = isinstance(factor, (Variable, Sum)) and not is_mask(factor)
+            if previous is not None and (others or not self._may_touch(previous, factor)):
+                text += self._times(all_scalars or not factor.ndim)
+            text += self._factor(factor, 1 + len(others), len(factors) == 1 and ones is None)
+            all_scalars = all_scalars and not factor.ndim
+            previous = factor
         if ones is not None:
-            text += (self._times(scalar) if text else "") + self.words(
-                f"ones{ones}".replace(",)", ")")
-            )
+            text += self._times(all_scalars) if text else ""
+            text += self.words(f"ones({', '.join(map(str, ones))})")
+        if scale != 1 or not text:
+            return self._scaled(scale, text)
+        return text, PRODUCT if len(repeats) + (ones is not None) > 1 else POWER
+
+    def _factor(self, x: Symbol, power: int, is_alone: bool) -> str:
+        if is_mask(x):
+            return self.either("[{}]", r"\left[{}\right]").format(self.write(x))
+        if power > 1:
+            return self._power(x, Constant(power))
+        return self.write(x, PRODUCT if is_alone and op_of(x) is products.matmul else DERIVATIVE)
+
+    def _may_touch(self, left: Symbol, right: Symbol) -> bool:
+        """As in a(1 − a) and (1 − a)(1 + a). Any other name would look like a function."""
+        if not isinstance(right, Sum) or any(isinstance(x, Derivative) for x in right.walk()):
+            return False
+        if isinstance(left, Variable) and not is_mask(left) and left.key not in self.filled_in:
+            return bool(right.count(left) and re.fullmatch(_LETTER, self.names[left.key]))
+        return isinstance(left, Sum)
+
+    def _scaled(self, scale: Scale, text: str) -> Written:
+        if isinstance(scale, Fraction) and scale.denominator != 1:
+            top, bottom = scale.as_integer_ratio()
+            front = self.either(f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}")
+            binding = QUOTIENT
+        else:
+            front, binding = self._written(Constant(float(scale)))
         if not text:
-            return self._scale(scale)
-        if scale == 1:
-            return text, PRODUCT if len(repeats) + (ones is not None) > 1 else POWER
-        front, binding = self._scale(scale)
-        if self.latex:
-            return front + (
-                r" \cdot " if re.match(r"\W*(text.)?\d", text) else r"\,"
-            ) + text, PRODUCT
-        touching = "e" not in front and re.match(r"[(√]|[^\W\de]\d*[²³]?\b", text)
-        gap = " · " if text[0].isdigit() else "" if touching else " "
+            return front, binding
+        if self.style == "latex":
+            is_apart = re.match(r"(\\left)?\W*(text.)?\d|\\frac", text)
+            return front + (r" \cdot " if is_apart else r"\,") + text, PRODUCT
+        if re.match(r"\d|\(−\d|\[−?\d", text) or (text[0] == "∂" and binding != QUOTIENT):
+            gap = " · "
+        elif "e" not in front and re.match(rf"[(√]|(?!e){_LETTER}[²³]?\b(?!\u0302)", text):
+            gap = ""
+        else:
+            gap = " "
         return (front if binding >= POWER else f"({front})") + gap + text, PRODUCT
 
     def _times(self, by_scalar: bool) -> str:
@@ -220,46 +260,120 @@ class Notation:
 
     def _power(self, base: Symbol, exponent: Symbol) -> str:
         below, above = self.write(base, ATOM), self.write(exponent)
-        if self.latex:
-            return f"{{{below}}}^{{{above}}}"
+        if self.style == "latex":
+            return _raised(below, above)
         if isinstance(exponent, Constant) and re.fullmatch(r"−?\d+", above):
             return below + above.translate(_SUPERSCRIPTS)
         return f"{below}^{self.write(exponent, ATOM)}"
 
+    # ---- Matrices. A vector is a column, so x @ W reads Wᵀ · x.
+
+    def _transposed(self, x: Symbol) -> str:
+        text = self.write(x, ATOM)
+        return self.either(f"{text}ᵀ", _raised(text, r"\top"))
+
+    def _matrix_product(self, left: Symbol, right: Symbol) -> str:
+        sign = {"text": " · ", "plain": " @ ", "latex": r" \cdot "}[self.style]
+        if left.ndim == 1 and right.ndim > 1:
+            left, right = transposed(right), left
+        column, row = vector_in(left), vector_in(right)
+        if column is not None and row is not None and len(right) == 1:
+            return self.write(column, DERIVATIVE) + sign + self._transposed(row)
+        first = self._transposed(left) if left.ndim == 1 else self.write(left, DERIVATIVE)
+        return first + sign + self.write(right, DERIVATIVE)
+
+    # ---- Other ops
+
     def _call(self, x: Call) -> Written:
         op, first = x.op, x.parts[0]
         if is_transpose(x):
-            return self.either("{}ᵀ", r"{{{}}}^{{\top}}").format(self.write(first, ATOM)), POWER
+            return self._transposed(first), POWER
+        if op is products.matmul:
+            return self._matrix_product(*x.parts), PRODUCT
         if op is elementwise.pow:
             return self._power(*x.parts), POWER
+        if op is elementwise.power or op is elementwise.square:
+            return self._power(first, Constant(x.options.get("n", 2))), POWER
+        if op.name == "sqrt" and self.style != "plain":
+            return self.either(
+                f"√{self.write(first, ATOM)}", rf"\sqrt{{{self.write(first)}}}"
+            ), POWER
         if op is indexing.index:
-            return self.write(first, ATOM) + self._key(x), ATOM
-        if op in _SIGNS:
-            binding, needed, text, latex = _SIGNS[op]
-            needed = LOGIC if self.latex and op is elementwise.sqrt else needed
-            return self.either(text, latex).format(
-                *[self.write(y, needed) for y in x.parts]
-            ), binding
-        name, parts = self.words(printable(op.name)), list(x.parts)
-        options = {key: x.options[key] for key in x.options if key not in ("keepdims", "dtype")}
+            # An element of ∂L/∂W is the derivative by that element, so it needs no brackets.
+            needed = DERIVATIVE if isinstance(first, Derivative) and not first.direct else ATOM
+            text, binding = self._written(first)
+            return self.write(first, needed) + self._key(x), binding if binding >= needed else ATOM
         if op is reductions.total or op is reductions.mean:
-            name = self.either("Σ", r"\sum\nolimits") if op is reductions.total else name
-            parts = [product(parts)]  # A mask counts as 0 or 1, and gets its brackets.
-            axes = ",".join(map(str, options.pop("axis")))
-            if x.size != 1:
-                name += self.either(axes.translate(SUBSCRIPTS), f"_{{{axes}}}")
-        elif op is elementwise.cast:
-            name = self.words(x.dtype.name)
-        arguments = [self.write(part) for part in parts]
-        for key, value in options.items():
+            return self._reduction(x), ATOM
+        if op in _SIGNS:
+            binding, needed, text, in_latex = _SIGNS[op]
+            inputs = [self.write(part, needed) for part in x.parts]
+            return self.either(text, in_latex).format(*inputs), binding
+        arguments = [self.write(part) for part in x.parts] + self._options(x)
+        return self._function_name(x) + self._bracketed(", ".join(arguments)), ATOM
+
+    def _function_name(self, x: Call) -> str:
+        if x.op is activations.sigmoid and self.style != "plain":
+            is_taken = any(name.startswith("σ") for name in self.names.values())
+            return self.name("sigmoid" if is_taken else "σ")
+        if x.op.name in _NORMAL:
+            return self.words(_NORMAL[x.op.name])
+        return self.words(x.dtype.name if x.op is elementwise.cast else printable(x.op.name))
+
+    def _options(self, x: Call) -> list[str]:
+        """The keyword arguments, but for those that go without saying."""
+        written = []
+        for key, value in x.options.items():
+            if key == "axis" and np.shape(value) == (1,):
+                value = value[0]
+            is_last_axis = key == "axis" and value == x.ndim - 1
+            if x.op in (activations.softmax, activations.log_softmax) and is_last_axis:
+                continue
             if key == "key" and isinstance(value, tuple):
-                arguments.append(self.words("at ") + self._key(x))
-            else:
-                value = value[0] if key == "axis" and np.shape(value) == (1,) else value
-                arguments.append(self.words(f"{key}=") + self._setting(value))
-        return name + self._bracketed(", ".join(arguments)), ATOM
+                written.append(self.words("at ") + self._key(x))
+            elif key != "dtype" and (key != "keepdims" or value):
+                written.append(self.words(f"{key}=") + self._setting(value))
+        return written
+
+    def _reduction(self, x: Call) -> str:
+        """Σ₁(a) keeps dim 1 with size 1, so that it lines up with `a`."""
+        name = self.either("Σ", r"\Sigma") if x.op is reductions.total else self.words("mean")
+        inside = self._bracketed(self.write(product(x.parts)))  # A mask counts as 0 or 1.
+        axes = ",".join(map(str, x.options["axis"]))
+        if x.size == 1 or not axes:
+            return name + inside if x.size == 1 else inside
+        axes = self.either(axes.translate(SUBSCRIPTS), f"_{{{axes}}}")
+        if x.options["keepdims"] or id(x) in self._as_if_kept:
+            return name + axes + inside
+        return self.words("squeeze") + axes + self._bracketed(name + axes + inside)
 
     def _key(self, x: Call) -> str:
         key = x.options["key"]
         key = key[:-1] if len(key) > 1 and key[-1] is ... else key
         return "[" + ", ".join(map(self._setting, key)) + "]"
+
+
+def _as_number(text: str) -> Written:
+    return text, SUM if text[0] in "−-" else POWER if "^" in text else ATOM
+
+
+def _raised(base: str, exponent: str) -> str:
+    """In LaTeX. Without braces, the exponent of W_{1} stands above its index."""
+    is_letter = re.fullmatch(r"([A-Za-z]|{\\[a-z]+ })(_{[\d,]+})?", base)
+    return f"{base}^{{{exponent}}}" if is_letter else f"{{{base}}}^{{{exponent}}}"
+
+
+def _harmless_sums(x: Symbol, any_shape: bool) -> set[int]:
+    """The ids of the sums and means in `x` that would give the same result with their dims kept.
+
+    With `any_shape`, only the elements of `x` matter. Without, they have to line up from the right.
+    """
+    if isinstance(x, (Sum, Product)):
+        any_shape = any_shape and sum(part.size > 1 for part in x.parts) <= 1
+        return {found for part in x.parts for found in _harmless_sums(part, any_shape)}
+    if not isinstance(x, Call) or x.op not in (reductions.total, reductions.mean):
+        return set()
+    if x.size == 1:
+        return _harmless_sums(x.parts[0], True)
+    is_leading = x.options["axis"] == tuple(range(len(x.options["axis"])))
+    return {id(x)} if any_shape or is_leading else set()

@@ -1,18 +1,27 @@
 """The numbers behind an explanation or a picture, read without changing or freeing anything."""
 
-from collections.abc import Collection
-from typing import Any
+import math
+from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 
+from ..checks.nan import all_finite_gradients
 from ..checks.saved import verified
-from ..engine.backward import Gradients, gradients
+from ..engine.backward import Gradients, backpropagate
 from ..engine.graph import Node
+from ..engine.op import Array
 from ..engine.tensor import Tensor
-from ..quiet import quietly
+from ..walks.absent import MaskedWalk
+from ..walks.history import history
+from ..walks.hooks import hooks_of
+from ..walks.partial import leading_to
+from .symbols import Derivative
+
+MOST_OPERATIONS = 1000  # Between the targets and the loss.
 
 
-def tracked_node(tensor: Any, role: str) -> Node:
+def tracked_node(tensor: object, role: str) -> Node:
+    """The node of a tracked tensor. `role` is what an error calls it."""
     if not isinstance(tensor, Tensor):
         raise TypeError(
             f"The {role} must be one tensor, not a {type(tensor).__name__}. Pass the tensor "
@@ -21,11 +30,62 @@ def tracked_node(tensor: Any, role: str) -> Node:
     if not tensor.requires_grad:
         raise ValueError(
             f"The {role} is not tracked, so it has no graph and no gradient. Make the weights with "
-            "requires_grad=True, and compute without no_grad, detach(), item() or NumPy."
+            "requires_grad=True, and compute without no_grad, detach(), item() or NumPy. A "
+            "compiled step's results have no graph either."
         )
     return tensor.graph_node()
 
 
+def graph_of(loss: Tensor) -> list[Node]:
+    """Every node that a scalar loss was computed from, oldest first."""
+    root = tracked_node(loss, "loss")
+    if math.prod(root.shape) != 1:
+        raise ValueError(
+            f"This needs a scalar loss, not shape {root.shape}. Reduce it with .mean() or .sum(), "
+            "or pick one element. The loss is the first argument."
+        )
+    return history([root])
+
+
+def path_to(targets: Collection[Node], nodes: list[Node]) -> set[Node]:
+    """The nodes that the loss's gradient passes through on its way to the targets."""
+    if not targets:
+        raise ValueError(
+            "The loss does not depend on the target. Pass the very tensor or model that the loss "
+            "was computed from (not a copy, a slice or a later value), and look for a detach() or "
+            "no_grad between them. The loss is the first argument."
+        )
+    path = set(targets)
+    for node in nodes:
+        if any(node.inputs[position] in path for position in node.tracked):
+            path.add(node)
+    operations = sum(bool(node.op) for node in path)
+    if operations > MOST_OPERATIONS:
+        raise ValueError(
+            f"There are {operations:,} operations between the target and the loss, and at most "
+            f"{MOST_OPERATIONS:,} are written out. Choose a target nearer to the loss, or run "
+            "fewer layers or time steps."
+        )
+    return path
+
+
+def known_values(
+    values: Mapping[Node, Array], root: Node, wanted: Collection[Node], path: Collection[Node]
+) -> tuple[dict[Hashable, Array], list[str]]:
+    """The values and the wanted gradients by their symbols' keys, and notes on them.
+
+    If the graph has lost a value that the gradients need, nothing is known, and the note says why.
+    """
+    gradients = gradients_of(root, wanted, path)
+    if isinstance(gradients, str):
+        return {}, [gradients]
+    known: dict[Hashable, Array] = dict(values.items())
+    known.update((Derivative(root, node).key, np.asarray(gradients[node])) for node in wanted)
+    has_hooks = any(hooks_of(node) for node in path)
+    return known, ["Hooks are not run here, so backward() may give other gradients."] * has_hooks
+
+
+@np.errstate(all="ignore")
 def gradients_of(root: Node, wanted: Collection[Node], path: Collection[Node]) -> Gradients | str:
     """The gradients of the `wanted` nodes on the `path` from them to `root`, or else what to do."""
     for node in path:
@@ -43,5 +103,10 @@ def gradients_of(root: Node, wanted: Collection[Node], path: Collection[Node]) -
                 "A value was overwritten after the forward pass. For the numbers, call this "
                 "before step() or any other write in place, or run the forward pass again."
             )
-    seed = np.ones(root.shape, root.dtype)
-    return quietly().run(gradients, {root: seed}, wanted, True, False)
+    # Unlike backward(), this runs no hooks: they may print, count or change the gradients.
+    seeds = {root: np.ones(root.shape, root.dtype)}
+    order = leading_to(wanted, seeds)
+    gradients = backpropagate(order, seeds)
+    if not all_finite_gradients(gradients):
+        gradients = backpropagate(MaskedWalk(order, seeds).order, seeds)
+    return {**seeds, **gradients}

@@ -6,7 +6,7 @@ Formulas are tidied as they are built (constants, signs, broadcasts, transposes)
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -20,7 +20,7 @@ from ..ops import elementwise, indexing, numpy_names, products, reductions, sele
 from ..quiet import quietly
 
 Scale = Fraction | float
-Values = Mapping[Any, Value]  # By the `key` of each variable and derivative.
+Values = Mapping[Hashable, Value]  # By the `key` of each variable and derivative.
 
 _FLOAT = np.dtype(float)
 _METHODS = {"sum", "mean", "prod", "max", "min", "cumsum", "dot", "clip", "ravel", "swapaxes"}
@@ -29,24 +29,43 @@ _METHODS = {"sum", "mean", "prod", "max", "min", "cumsum", "dot", "clip", "ravel
 class Symbol(NDArrayOperatorsMixin):
     """A formula. As `==` builds a formula too, it is equal `key`s that mark equal formulas."""
 
-    def __init__(self, tag: Any, shape: Shape, dtype: Any, parts: Sequence["Symbol"] = ()) -> None:
-        self.key: Any = (tag, *[part.key for part in parts]) if parts else tag
-        self.shape, self.ndim, self.size, self.dtype = shape, len(shape), math.prod(shape), dtype
+    def __init__(
+        self, tag: Hashable, shape: Shape, dtype: np.dtype[Any], parts: Sequence["Symbol"] = ()
+    ) -> None:
+        self.key: Hashable = (tag, *[part.key for part in parts]) if parts else tag
+        self.shape, self.dtype = shape, dtype
+        self.ndim, self.size = len(shape), math.prod(shape)
         self.parts = tuple(parts)
         self.length: int = 1 + sum(part.length for part in parts)
 
     def evaluate(self, values: Values) -> Value:
+        """The formula's numbers. Raises KeyError if it mentions a value that is not given."""
         return values[self.key]
 
-    def atoms(self) -> Iterator["Symbol"]:
-        if not self.parts:
-            yield self
+    def walk(self) -> Iterator["Symbol"]:
+        """This formula and every formula inside it."""
+        yield self
         for part in self.parts:
-            yield from part.atoms()
+            yield from part.walk()
+
+    def count(self, other: "Symbol") -> int:
+        """How often another formula stands in this one."""
+        return sum(part.key == other.key for part in self.walk())
+
+    def with_parts(self, parts: Sequence["Symbol"]) -> "Symbol":
+        """The same kind of formula, made of other parts."""
+        return self
+
+    def replace(self, old: "Symbol", new: "Symbol") -> "Symbol":
+        """This formula with `new` wherever it has `old`."""
+        if self.key == old.key:
+            return new
+        return self.with_parts([part.replace(old, new) for part in self.parts])
 
     # ---- What a rule may do with an array
 
     def apply_op(self, op: Op, *inputs: Value, **options: Any) -> "Symbol":
+        """What `op(...)` does when one of its inputs is a symbol."""
         return apply(op, inputs, options)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Value:
@@ -82,12 +101,15 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Value:
+        """The transpose."""
         return numpy_names.transpose(self)
 
     def reshape(self, *shape: Any) -> "Symbol":
+        """The same elements in another shape."""
         return apply(shapes.reshape, [self], {"shape": shape[0] if len(shape) == 1 else shape})
 
     def astype(self, dtype: Any) -> "Symbol":
+        """The same elements in another dtype."""
         return apply(elementwise.cast, [self], {"dtype": dtype})
 
 
@@ -102,7 +124,10 @@ class Variable(Symbol):
 class Derivative(Symbol):
     """∂top/∂bottom. A `direct` one leaves out the paths that pass through other named values."""
 
-    def __init__(self, top: Node, bottom: Node, shape: Shape, direct: bool = False) -> None:
+    def __init__(
+        self, top: Node, bottom: Node, shape: Shape | None = None, direct: bool = False
+    ) -> None:
+        shape = bottom.shape if shape is None else shape
         super().__init__((top, bottom, direct), shape, bottom.dtype)
         self.top, self.bottom, self.direct = top, bottom, direct
 
@@ -136,13 +161,21 @@ class Product(Symbol):
             result = np.where(factor, result, 0) if is_mask(part) else result * factor
         return result
 
+    def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        return product(parts[: len(self.over)], parts[len(self.over) :], self.scale, self.shape)
+
 
 class Sum(Symbol):
+    """Its parts, added up."""
+
     def __init__(self, terms: list[Symbol]) -> None:
         super().__init__("+", np.broadcast_shapes(*[term.shape for term in terms]), _FLOAT, terms)
 
     def evaluate(self, values: Values) -> Value:
         return sum(term.evaluate(values) for term in self.parts)
+
+    def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        return add(parts)
 
 
 class Call(Symbol):
@@ -150,23 +183,40 @@ class Call(Symbol):
 
     def __init__(self, op: Op, parts: list[Symbol], options: dict[str, Any], like: Value) -> None:
         # The repr of a long index array is abridged, so it cannot tell two keys apart.
-        settings = id(options["key"]) if "key" in options else repr(options)
+        settings = id(options["key"]) if index_arrays(options) else repr(options)
         super().__init__((op, settings), like.shape, like.dtype, parts)
         self.op, self.options = op, options
 
     def evaluate(self, values: Values) -> Value:
         return self.op(*[part.evaluate(values) for part in self.parts], **self.options)
 
+    def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        return Call(self.op, list(parts), self.options, self)
+
+
+def index_arrays(options: Mapping[str, Any]) -> list[Value]:
+    """The arrays in an op's index, if it has one."""
+    key = options.get("key")
+    return [x for x in key if isinstance(x, np.ndarray)] if isinstance(key, tuple) else []
+
+
+def new_variable(like: Symbol) -> Variable:
+    """A name for a value that is no part of the graph."""
+    return Variable(Node(like, None, (), (), None, {}))
+
 
 def as_symbol(value: Value) -> Symbol:
+    """A symbol as it is, and anything else as a constant."""
     return value if isinstance(value, Symbol) else Constant(value)
 
 
 def is_mask(x: Symbol) -> bool:
+    """Whether its elements are true or false."""
     return bool(x.dtype.kind == "b")
 
 
 def op_of(x: Symbol) -> Op | None:
+    """The outermost op of a formula, unless that is a sum, a product or a name."""
     return x.op if isinstance(x, Call) else None
 
 
@@ -174,17 +224,25 @@ def apply(op: Op, inputs: Sequence[Value], options: dict[str, Any], like: Value 
     """The tidied formula of an op. Without `like`, a dry run finds its shape and dtype."""
     parts = [as_symbol(value) for value in inputs]
     if like is None:
-        like = quietly().run(op, *map(_stand_in, parts), **options)
+        like = _dry_run(op, parts, options)
     call = Call(op, parts, options, like)
     return _tidy_numbers(call) if call.dtype.kind == "f" else _tidy_mask(call)
+
+
+def _dry_run(op: Op, parts: list[Symbol], options: dict[str, Any]) -> Value:
+    if op is products.matmul and all(part.ndim == 2 for part in parts):
+        left, right = parts  # A wide layer's product would be slow, and its shape is known.
+        if left.shape[1] == right.shape[0]:
+            return np.empty((len(left), right.shape[1]), np.result_type(left.dtype, right.dtype))
+    return quietly().run(op, *map(_stand_in, parts), **options)
 
 
 def _stand_in(x: Symbol) -> Value:
     if isinstance(x, Constant):
         return x.value
     blank = np.zeros(x.shape, x.dtype)
-    if x.ndim > 1 and x.dtype.kind == "f":
-        blank += np.eye(*x.shape[-2:], dtype=x.dtype)  # A rule may invert it.
+    if x.ndim > 1 and x.shape[-1] == x.shape[-2] and x.dtype.kind == "f":
+        np.einsum("...ii->...i", blank)[...] = 1  # A rule may invert it.
     return blank
 
 
@@ -270,7 +328,16 @@ def transposed(x: Symbol) -> Value:
     return numpy_names.swapaxes(x, -1, -2) if x.ndim > 1 else x
 
 
+def vector_in(x: Symbol) -> Symbol | None:
+    """v, if x is only the vector v stood up as a row or a column."""
+    if x.ndim != 2 or 1 not in x.shape:
+        return None
+    inner = x.parts[0] if op_of(x) is shapes.reshape else compact(x)
+    return inner if inner.shape == (x.size,) else None
+
+
 def is_transpose(x: Symbol) -> bool:
+    """Whether it is another formula with its last two axes swapped."""
     swapped = (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)
     return isinstance(x, Call) and x.op is shapes.permute and x.options["axes"] == swapped
 
@@ -279,7 +346,7 @@ _ARITHMETIC: dict[Op, Callable[..., Symbol]] = {
     elementwise.add: lambda a, b: add([a, b]),
     elementwise.sub: lambda a, b: add([a, product([b], scale=-1)]),
     elementwise.neg: lambda x: product([x], scale=-1),
-    elementwise.mul: lambda a, b: product([a, b]),
+    elementwise.mul: lambda a, b: _multiply(a, b),
     elementwise.div: lambda a, b: product([a], [b]),
     elementwise.square: lambda x: _power(x, 2),
     elementwise.power: lambda x, n: _power(x, n),
@@ -290,6 +357,16 @@ _ARITHMETIC: dict[Op, Callable[..., Symbol]] = {
     products.linear: lambda x, weight, bias: add([x @ weight.T, bias]),
 }
 _LINEAR = (products.matmul, reductions.total, shapes.permute, shapes.reshape, indexing.scatter_add)
+
+
+def _multiply(a: Symbol, b: Symbol) -> Symbol:
+    """A column times a row, broadcast against each other, is their outer product u · vᵀ."""
+    for column, row in ((a, b), (b, a)):
+        is_column = column.shape[1:] == (1,) and vector_in(split(column)[1]) is not None
+        is_row = row.shape in ((row.size,), (1, row.size))
+        if is_column and is_row and column.size > 1 and row.size > 1:
+            return apply(products.matmul, [column, row.reshape(1, row.size)], {})
+    return product([a, b])
 
 
 def _power(x: Symbol, n: float) -> Symbol:
@@ -309,16 +386,37 @@ def _tidy_numbers(call: Call) -> Symbol:
     scales, parts = zip(*map(split, call.parts))
     if any(scale != 1 for scale in scales):
         return product([apply(op, parts, call.options, call)], scale=math.prod(scales))
-    if op is products.matmul or op is indexing.scatter_add:
+    if op is products.matmul:
+        return _tidy_matmul(call)
+    if op is indexing.scatter_add:
         return call
     if isinstance(first, Product) and not first.parts:  # All ones.
         return product([], scale=first.size // max(call.size, 1), shape=call.shape)
     if op is shapes.permute:
         return _tidy_permute(call)
-    if first.shape == call.shape or (first.size == call.size == 1 and first.ndim < call.ndim):
-        return product([first], shape=call.shape)
-    if op is op_of(first) is shapes.reshape:
-        return first.parts[0].reshape(call.shape)
+    return _tidy_reshape(call) if first.size == call.size else call
+
+
+def _tidy_matmul(call: Call) -> Symbol:
+    """A layer takes one sample as a batch of one row. This leaves the product with the vector."""
+    left, right = call.parts
+    vector = vector_in(left)
+    if vector is not None and len(left) == 1 and right.ndim == 2 and vector_in(right) is None:
+        return apply(products.matmul, [vector, right], {}).reshape(call.shape)
+    return call
+
+
+def _tidy_reshape(call: Call) -> Symbol:
+    """For a reshape, and for a sum along dims of size 1, which is no more than that."""
+    x = call.parts[0]
+    if x.shape == call.shape or (x.size == 1 and x.ndim < call.ndim):
+        return product([x], shape=call.shape)
+    inner = x.parts[0] if op_of(x) is shapes.reshape else vector_in(x)
+    if inner is not None:
+        return inner.reshape(call.shape)
+    is_row = x.shape == (1, *call.shape) and call.op is shapes.reshape
+    if isinstance(x, Sum) and is_row and all(term.size == x.size for term in x.parts):
+        return add([term.reshape(call.shape) for term in x.parts])
     return call
 
 
@@ -328,8 +426,10 @@ def _tidy_permute(call: Call) -> Symbol:
         return x
     if is_transpose(call) and is_transpose(x):
         return x.parts[0]
+    if (vector := vector_in(x)) is not None:
+        return vector.reshape(call.shape)
     of_matrices = op_of(x) is products.matmul and all(part.ndim == 2 for part in x.parts)
-    if of_matrices and any(map(is_transpose, x.parts)):
+    if of_matrices and any(is_transpose(y) or vector_in(y) is not None for y in x.parts):
         return apply(products.matmul, [x.parts[1].T, x.parts[0].T], {}, call)
     return call
 

@@ -9,14 +9,17 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..engine.op import Op
+from ..engine.op import Array, Op
 from ..ops.indexing import scatter_add
 from ..ops.selection import masked
 
 if TYPE_CHECKING:
+    from ..engine.graph import Node
     from ..engine.tensor import Tensor
 
 MOST_LEVELS = 4
+
+dropout_mask = Op("dropout_mask", lambda p, mask: mask)
 
 
 class Source(NamedTuple):
@@ -25,6 +28,7 @@ class Source(NamedTuple):
     tensor: weakref.ref[Tensor]
     origin: Origin | None
     copied_from: tuple[weakref.ref[Any], ...]
+    node: weakref.ref[Node] | None
 
 
 class Origin(NamedTuple):
@@ -37,6 +41,11 @@ class Origin(NamedTuple):
     involves_mask: bool
 
 
+def dropout_origin(p: float, mask: Array | None) -> Origin:
+    """Marks dropout's mask. Its array is needed only if no graph will save it."""
+    return Origin(dropout_mask, [], {"p": p, "mask": mask}, 0, False)
+
+
 def origin_of(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Origin:
     """The record of one untracked op."""
     sources: list[Source | float] = []
@@ -45,12 +54,13 @@ def origin_of(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Origi
         if isinstance(operand, (int, float)):
             sources.append(operand)
             continue
-        origin = operand.origin
+        origin, node = operand.origin, operand.node
         involves_mask = involves_mask or operand.array.dtype.kind == "b"
         if origin:
             involves_mask = involves_mask or origin.involves_mask
             origin = origin if origin.levels < MOST_LEVELS else None
             levels = max(levels, origin.levels if origin else 0)
         # The named tuples' own constructors would take as long as a small op.
-        sources.append(tuple.__new__(Source, (weakref.ref(operand), origin, operand.copied_from)))
+        fields = (weakref.ref(operand), origin, operand.copied_from, node and weakref.ref(node))
+        sources.append(tuple.__new__(Source, fields))
     return tuple.__new__(Origin, (op, sources, options, levels + 1, involves_mask))

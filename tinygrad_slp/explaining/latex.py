@@ -1,0 +1,35 @@
+"""Words, names and numbers in LaTeX that KaTeX, MathJax and TeX itself all accept."""
+
+import re
+
+from .plain import GREEK
+
+# The three disagree about escapes inside \text, so these are written between the \texts.
+_ESCAPES = {c: "\\" + c for c in "$_{}%#&"} | {c: f"{{{c}}}" for c in "<>|"}
+_ESCAPES |= {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"\sim ", "−": "-"}
+_ESCAPES |= {letter: f"\\{name} " for letter, name in GREEK.items()}
+_PIECES = re.compile("[{0}]|[^{0}]+".format(re.escape("".join(_ESCAPES))))
+_UNSUBSCRIPTED = str.maketrans("₀₁₂₃₄₅₆₇₈₉ₖ", "0123456789k")
+
+
+def words(text: str) -> str:
+    """Text that stays text, whatever characters it has."""
+    return "".join(_ESCAPES.get(piece) or rf"\text{{{piece}}}" for piece in _PIECES.findall(text))
+
+
+def name(text: str) -> str:
+    """A single letter as mathematics, with its digits lowered; a longer name as words."""
+    parts = re.fullmatch("([A-Za-z])([0-9]+)", text) or re.fullmatch("(.+?)([₀-₉ₖ][₀-₉,]*|)", text)
+    assert parts
+    stem, index = parts[1], parts[2].translate(_UNSUBSCRIPTED)
+    if stem == "x̂":
+        stem = r"\hat{x}"
+    elif not re.fullmatch("[A-Za-z]", stem):
+        stem = f"{{{words(stem)}}}"
+    return f"{stem}_{{{index}}}" if index else stem
+
+
+def figures(text: str) -> str:
+    """A number or a list of numbers, from its form as text."""
+    text = re.sub(r"e(−?\d+)", r"{\\times}10^{\1}", text).replace("−", "-")
+    return text.replace("inf", r"\infty").replace("nan", r"\text{nan}").replace("…", r"\ldots")

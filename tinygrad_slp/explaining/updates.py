@@ -1,0 +1,125 @@
+"""Gradient descent's step as a formula, from running `SGD.update` itself on symbols."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+
+from ..engine.graph import Node
+from ..engine.op import Array, Value
+from ..engine.tensor import Tensor
+from ..optim import SGD, Optimizer
+from .elements import Index, element_of, fill_in
+from .glossary import Glossary
+from .page import Line
+from .symbols import Derivative, Symbol, Variable, new_variable
+
+_SETTINGS = ("lr", "momentum", "dampening", "weight_decay", "nesterov")
+
+
+class _Changing(Variable):
+    """A value that is updated in place. `becomes` is its new value in terms of the old."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self.becomes: Symbol = Variable(node)
+
+    def __iadd__(self, other: Value) -> Self:
+        self.becomes = self.becomes + other
+        return self
+
+    def __isub__(self, other: Value) -> Self:
+        self.becomes = self.becomes - other
+        return self
+
+    def __imul__(self, other: Value) -> Self:
+        self.becomes = self.becomes * other
+        return self
+
+
+def check_optimizer(optimizer: object) -> None:
+    """Raise unless the optimizer's step is SGD's."""
+    kind = type(optimizer)
+    if not isinstance(optimizer, SGD) or kind.step is not SGD.step or kind.update is not SGD.update:
+        raise TypeError(
+            f"explain writes out the update of SGD, not of {kind.__name__}. Pass "
+            "optimizer=tg.optim.SGD(parameters, lr), or leave it out."
+        )
+
+
+def update_lines(
+    optimizer: Optimizer,
+    targets: dict[Node, list[Any] | None],
+    glossary: Glossary,
+    known: dict[Hashable, Array],
+) -> tuple[list[Line], list[Line]]:
+    """What the next step does to each target, and the definitions of the velocities it uses."""
+    lines, velocities = [], []
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            if parameter.node in targets:
+                values = dict(known)
+                changed = _run_update(optimizer, parameter, group, glossary, values)
+                for velocity in changed[:-1]:
+                    meaning = f"the velocity of {glossary.names[parameter.node]} so far"
+                    velocities.append(Line(velocity, None, values[velocity.key], meaning))
+                lines += _lines(changed, targets[parameter.node], values)
+    if not lines:
+        raise ValueError(
+            "The optimizer holds none of the targets. Pass the one that was made from their "
+            "model's parameters, or leave it out."
+        )
+    return lines, velocities
+
+
+def _run_update(
+    optimizer: Optimizer,
+    parameter: Tensor,
+    group: dict[str, Any],
+    glossary: Glossary,
+    values: dict[Hashable, Array],
+) -> list[_Changing]:
+    """The velocity, if there is one, and then the weights."""
+    node = parameter.graph_node()
+    weights, grad = _Changing(node), Derivative(glossary.root, node)
+    values[node] = parameter.array
+    stored = optimizer.state.get(parameter, {})
+    state: dict[str, Any] = {"step": _steps_taken(stored) + 1}
+    changed = [weights]
+    if group["momentum"]:
+        velocity = state["momentum_buffer"] = _Changing(new_variable(weights).node)
+        glossary.add_numbered(velocity.key, "v")
+        so_far = stored.get("momentum_buffer")
+        values[velocity.key] = np.zeros(node.shape) if so_far is None else Tensor.of(so_far).array
+        changed.insert(0, velocity)
+    settings = {name: float(group[name]) for name in _SETTINGS}
+    optimizer.update(weights, -grad if group["maximize"] else grad, state, **settings)
+    return changed
+
+
+def _steps_taken(state: dict[str, Any]) -> int:
+    if state.get("momentum_buffer") is None:
+        return 0
+    return int(state.get("step", 1))
+
+
+@np.errstate(all="ignore")
+def _lines(
+    changed: list[_Changing], positions: list[Index] | None, values: dict[Hashable, Array]
+) -> list[Line]:
+    lines = []
+    for variable in changed:
+        pairs = [
+            (element_of(variable, at), element_of(variable.becomes, at)) for at in positions or ()
+        ]
+        own = [Line(*pair, is_update=True) for pair in pairs or [(variable, variable.becomes)]]
+        for line in own:
+            fill_in(line, values)
+        try:
+            values[variable.key] = np.asarray(variable.becomes.evaluate(values))
+            for line in own:
+                line.value = line.subject.evaluate(values)
+        except KeyError:  # The gradient's numbers are gone, so the new value is unknown.
+            del values[variable.key]
+        lines += own
+    return lines
