@@ -12,7 +12,7 @@ class Sigmoid(Module):
 
     def forward(self, input: Data) -> Tensor:
         """Apply the function to each element."""
-        return Tensor.of(input).sigmoid()
+        return input.sigmoid() if isinstance(input, Tensor) else F.sigmoid(input)
 
 
 class Tanh(Module):

@@ -19,6 +19,7 @@ Key = tuple[Any, ...]
 
 # Adding up this many float32 numbers one after another loses next to nothing.
 _SHORT = 1024
+_BLOCK = 256
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
@@ -42,6 +43,8 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
         if axis == (0,) and rows <= _SHORT:
             sums = x.T.dot(constant(1, x.dtype, (rows,)))
             return sums[None] if keepdims else sums
+        if axis == (0,) and type(x) is np.ndarray and x.flags.c_contiguous:
+            return _tall_sums(x, keepdims)
         if axis == (1,) and columns <= _SHORT:
             return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
     add: Any = np.add
@@ -60,6 +63,14 @@ def column_sums(x: Value) -> Value:
 def sigmoid(x: Array) -> Value:
     """`1 / (1 + np.exp(-x))`. NumPy is slow to convert a Python 1."""
     return np.reciprocal(constant(1, x.dtype) + np.exp(-x))
+
+
+def _tall_sums(x: Array, keepdims: bool) -> Value:
+    """The sums of many rows, as the sums of short blocks of them."""
+    blocks, rest = divmod(len(x), _BLOCK)
+    partial = constant(1, x.dtype, (_BLOCK,)) @ x[rest:].reshape(blocks, _BLOCK, x.shape[1])
+    sums = total(partial, (0,), keepdims)
+    return sums + total(x[:rest], (0,), keepdims) if rest else sums
 
 
 def _drifts(x: Array, axis: Axes) -> bool:

@@ -43,8 +43,8 @@ def _standardize_rule(
     std = mean_and_std(x, axis, eps)[1] if variance is None else np.sqrt(variance + eps)
     # Each x also moves μ and σ, and through them every other output: hence the two means.
     through_mean = mean(g, axis=axis, keepdims=True)
-    through_std = out * mean(g * out, axis=axis, keepdims=True)
-    return (g - through_mean - through_std) / std
+    through_std = mean(g * out, axis=axis, keepdims=True)
+    return (g - through_mean - out * through_std) / std
 
 
 # (x − μ) / σ. Its spare values are the mean and the variance.

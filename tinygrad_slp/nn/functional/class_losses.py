@@ -119,7 +119,9 @@ def cross_entropy(
 
     `target` holds class numbers, or probabilities in the shape of the logits.
     """
-    logits, target, name = floats(input), Tensor.of(target), "cross_entropy"
+    logits, name = floats(input), "cross_entropy"
+    if not isinstance(target, Tensor):
+        target = Tensor.of(target, beside=logits.dtype)
     shape, labels = logits.array.shape, target.array
     axis = 1 if len(shape) > 1 else _class_axis(name, logits)
     mistakes.check_logits(logits.node, axis)

@@ -34,6 +34,11 @@ def floats(data: Data) -> Tensor:
 
 
 def _pair(name: str, input: Data, target: Data, broadcasts: bool = True) -> tuple[Tensor, Tensor]:
+    """The prediction and the target as tensors of one float dtype, with shapes that fit."""
+    if isinstance(input, Tensor) and isinstance(target, Tensor):  # The usual case.
+        ours, theirs = input.array, target.array
+        if ours.dtype is theirs.dtype and ours.shape == theirs.shape and ours.dtype.kind == "f":
+            return input, target
     prediction = floats(input)
     target = Tensor.of(target, beside=prediction.array.dtype)
     ours, theirs = prediction.array, target.array

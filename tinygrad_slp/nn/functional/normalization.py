@@ -132,7 +132,8 @@ def cosine_similarity(
     x1: Data, x2: Data, dim: int = 1, eps: float = 1e-8, *, axis: int | None = None
 ) -> Tensor:
     """The cosine of the angle between vectors along a dim: x1 · x2 / (‖x1‖ ‖x2‖)."""
-    a, b, dim = Tensor.of(x1), Tensor.of(x2), dim if axis is None else axis
+    a, dim = Tensor.of(x1), dim if axis is None else axis
+    b = Tensor.of(x2, beside=a.dtype)
     if not eps >= 0:
         raise ValueError(f"cosine_similarity needs an eps of 0 or more, not {eps}.")
     if a.dtype.itemsize == 2 and a.dtype == b.dtype and a.is_floating_point():

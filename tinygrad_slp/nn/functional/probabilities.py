@@ -7,9 +7,6 @@ from ...methods.logits import logits_of
 from ...ops import losses
 from ...tracing import active, all_true
 
-# float16 cannot hold a slope of 1e12.
-_LEAST_HALF_VARIANCE = 1e-4
-
 
 def bce_of_each(p: Tensor, target: Tensor) -> Tensor:
     """−y log p − (1 − y) log(1 − p), from the logits if a sigmoid made `p`."""
@@ -25,7 +22,7 @@ def bce_of_each(p: Tensor, target: Tensor) -> Tensor:
         return apply(losses.bce_of_sigmoid, p, target, z.detach() if is_enough else z)
     # The sigmoid's own precision decides how much of the gradient it loses.
     dtype = z.dtype if z.dtype in (dtypes.float32, dtypes.float64) else dtypes.float32
-    least = _LEAST_HALF_VARIANCE if dtypes.float16 in (p.dtype, z.dtype) else losses.LEAST_VARIANCE
+    least = max(dtypes.finfo(x.dtype).eps for x in (p, z) if x.is_floating_point())
     operands = [x.cast(dtype) for x in (p, target, z)]
     return apply(losses.bce_of_sigmoid, *operands, least=least).cast(p.dtype)
 
