@@ -33,14 +33,14 @@ def check_loss_is_finite(loss: Tensor) -> bool:
 
 def all_finite_gradients(grads: dict[Node, Value]) -> bool:
     """Whether no gradient holds a NaN or an infinity."""
-    if fast.all_finite(grads.values()):
-        return True
-    plain_only("a gradient is NaN or infinite before its masked elements are left out", True)
-    return False
+    return fast.all_finite(grads.values())
 
 
 def warn_of_nan_gradients(grads: dict[Node, Value], nan_sources: dict[Node, Node]) -> None:
     """Warn if a leaf's gradient is not finite, and name the op whose derivative made it so."""
+    if all_finite_gradients(grads):
+        return
+    plain_only("a gradient is NaN or infinite", True)
     leaves = {node: grad for node, grad in grads.items() if not node.op and _flaw(grad)}
     if leaves:
         warn("NaN or infinity", lambda: _trace_gradient(leaves, nan_sources))

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..tracing import view_by
+
 if TYPE_CHECKING:
     from ..engine.op import Array, Value
 
@@ -58,12 +60,17 @@ class WriteLog:
     def __init__(self) -> None:
         self.changed_at = 0
         self.entries: dict[int, _Entry] = {}
-        self.ticket = object()  # Whoever may ask about writes holds this, and so is counted.
-        self._unheld = sys.getrefcount(self.ticket)
+        # Whoever may ask about writes holds a ticket, whose references are counted.
+        self.node_ticket, self.moment_ticket = object(), object()
+        self._unheld = sys.getrefcount(self.node_ticket)
+
+    def has_saved_values(self) -> bool:
+        """Whether any graph still holds values for its rules."""
+        return sys.getrefcount(self.node_ticket) > self._unheld
 
     def is_needed(self) -> bool:
-        """Whether anyone holds the ticket. If not, what was noted is dropped."""
-        if sys.getrefcount(self.ticket) > self._unheld:
+        """Whether anyone holds a ticket. If not, what was noted is dropped."""
+        if self.has_saved_values() or sys.getrefcount(self.moment_ticket) > self._unheld:
             return True
         if self.entries:
             self.entries = {}
@@ -106,7 +113,7 @@ class Moment(int):
 def now() -> Moment:
     """The present `Moment`."""
     moment = Moment(tick())
-    moment.ticket = write_log.ticket
+    moment.ticket = write_log.moment_ticket
     return moment
 
 
@@ -134,14 +141,14 @@ def written_since(array: Array, time: int) -> str | None:
     return entry.cause if entry is not None and entry.written_at > time else None
 
 
-def note_shared(array: Array, may_be_saved: bool = True) -> None:
-    """From now on NumPy code can reach this memory. A graph that has saved it keeps a snapshot."""
+def note_shared(array: Array, keep_snapshot: bool = False) -> None:
+    """From now on NumPy code can reach this memory. A snapshot serves those who saved it."""
     memory = owner(array)
     if id(memory) in shared_owners:
         return
     mark = shared_owners[id(memory)] = _Entry(memory, _forget_shared)
     mark.key = id(memory)
-    if may_be_saved and write_log.is_needed():
+    if keep_snapshot:
         entry = write_log.entry_for(memory)
         entry.snapshot = memory.copy("K")
         write_log.changed_at = entry.shared_at = tick()
@@ -157,5 +164,9 @@ def as_it_was(array: Array, time: int) -> Array:
     entry = _entry_of(array)
     if entry is None or entry.snapshot is None or entry.shared_at < time or not array.size:
         return array
+    return view_by(_same_view_of, entry.snapshot, array)
+
+
+def _same_view_of(snapshot: Array, array: Array) -> Array:
     offset = array.ctypes.data - owner(array).ctypes.data
-    return np.ndarray(array.shape, array.dtype, entry.snapshot.ravel("K"), offset, array.strides)
+    return np.ndarray(array.shape, array.dtype, snapshot.ravel("K"), offset, array.strides)

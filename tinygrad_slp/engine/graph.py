@@ -42,7 +42,7 @@ class Node:
         self.shape: Shape = value.shape
         self.dtype = value.dtype
         self.created = tick()
-        self.log_ticket = write_log.ticket if saved else None  # While held, writes are logged.
+        self.log_ticket = write_log.node_ticket if saved else None  # Has writes logged.
         self.name: str | None = None
         # A weak link to the tensor whose `.grad` gets this node's gradient.
         self.tensor_ref: Callable[[], Tensor | None] | None = None

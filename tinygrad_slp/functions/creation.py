@@ -75,7 +75,7 @@ def as_tensor(data: Data, dtype: Any = None, device: Any = None) -> Tensor:
         return data.cast(wanted or data.dtype)
     array = to_array(data, wanted, copy=False)
     if not isinstance(data, (list, tuple, int, float)) and array.base is not None:
-        note_shared(array, may_be_saved=False)
+        note_shared(array)
     return Tensor.holding(array)
 
 
@@ -133,7 +133,9 @@ def full(size: Sizes, fill_value: Any, **options: Unpack[Options]) -> Tensor:
     value = as_number(fill_value)
     dtype = dtype_in(options, dtypes.of_number(value))
     check_fits(value, dtype)
-    return finished(np.full(shape_from([size]), value, dtype), **options)
+    array = new_array(np.zeros(shape_from([size]), dtype))
+    array[...] = value  # Unlike np.full, a compiled step can follow this if the value changes.
+    return finished(array, **options)
 
 
 def as_number(value: Any) -> Any:

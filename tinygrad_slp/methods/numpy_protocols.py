@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays.intake import TrackedError
 from ..checks import mistakes
-from ..checks.overwrites import note_shared, note_write, owner
+from ..checks.overwrites import note_shared, note_write, owner, write_log
 from ..engine.grad_mode import mode
 from ..engine.op import Array
 from ..ops import numpy_names
@@ -30,7 +30,7 @@ class NumPyProtocols(MethodGroup):
         """A NumPy array on the same memory."""
         if not force:
             _refuse_tracked("numpy()", [self])
-        note_shared(self.array)
+        _hand_out(self)
         return self.array[...]
 
     def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -97,13 +97,18 @@ def _refuse_tracked(what: str, tensors: list[Tensor]) -> None:
         ) from None
 
 
+def _hand_out(tensor: Tensor) -> None:
+    is_remembered = write_log.has_saved_values() or tensor.logits is not None
+    note_shared(tensor.array, keep_snapshot=is_remembered)
+
+
 def _note_if_shared(result: Any, tensors: list[Tensor]) -> None:
     """Some functions, such as `np.reshape` and `np.split`, hand out a tensor's own memory."""
     for array in result if isinstance(result, (list, tuple)) else [result]:
         if isinstance(array, np.ndarray):
             for tensor in tensors:
                 if owner(tensor.array) is owner(array):
-                    note_shared(array)
+                    _hand_out(tensor)
 
 
 def _in_numpy(function: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:

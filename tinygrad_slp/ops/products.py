@@ -42,13 +42,13 @@ def _linear(x: Array, weight: Array, bias: Array) -> Value:
     return out
 
 
-# A whole layer, x · Wᵀ + b, as one step of the graph.
+# A whole layer, x · Wᵀ + b, as one step of the graph. x is a batch of rows, or one sample.
 linear = Op(
     "linear",
     _linear,
     lambda g, out, x, weight, bias: g.dot(weight),
-    lambda g, out, x, weight, bias: g.T.dot(x),
-    lambda g, out, x, weight, bias: fast.column_sums(g),  # Every row used b.
+    lambda g, out, x, weight, bias: g.T.dot(x) if x.ndim == 2 else _column(g) * _row(x),
+    lambda g, out, x, weight, bias: fast.column_sums(g) if x.ndim == 2 else g,  # Every row used b.
     reads=["weight", "x", ""],
     kind="product",
     hint="The bias needs one element for each row of the weight.",

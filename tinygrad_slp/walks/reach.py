@@ -12,6 +12,7 @@ import numpy as np
 from ..engine.graph import Node
 from ..engine.op import Array, Op, Shape, Value
 from ..ops import elementwise, reductions, selection
+from ..tracing import as_array
 from .variants import array_of
 
 # For the ops that choose by element: where the input at this position plays no part.
@@ -41,10 +42,10 @@ def reached_input(node: Node, position: int, reached: Array) -> Array:
     op = node.op
     assert op
     out, *inputs = map(array_of, node.saved_values())
-    if not reached.any():
+    if type(reached) is np.ndarray and not reached.any():  # A shortcut, which a trace skips.
         return np.array(False)
     if op.kind == "elementwise":
-        return np.asarray(reached & ~_not_chosen(node, position, inputs))
+        return as_array(reached & ~_not_chosen(node, position, inputs))
     if op.kind == "along axis":
         return _reached_lines(node, reached, out, inputs[position])
     if op.kind == "other":
@@ -53,7 +54,7 @@ def reached_input(node: Node, position: int, reached: Array) -> Array:
     if op.kind == "product":
         inputs = [np.ones(x.shape, np.float32) for x in inputs]
     paths = op.rules[position](reached.astype(np.float32), out, *inputs, **node.options)
-    return np.asarray(paths != 0)
+    return as_array(paths != 0)
 
 
 def _reached_lines(node: Node, reached: Array, out: Value, x: Value) -> Array:
@@ -61,12 +62,12 @@ def _reached_lines(node: Node, reached: Array, out: Value, x: Value) -> Array:
     axis: Any = node.options.get("axis")
     if node.op is reductions.cumprod:
         return np.flip(np.logical_or.accumulate(np.flip(reached, axis), axis), axis)
-    lines = np.array(True)
+    lines = reached
     if reached.ndim:
         lines = reductions.with_axes(reached, x, axis).any(axis, keepdims=True)
     if node.op in (reductions.amax, reductions.amin):
         best = reductions.with_axes(out, x, axis)
-        return np.asarray(lines & ~(x < best if node.op is reductions.amax else x > best))
+        return as_array(lines & ~(x < best if node.op is reductions.amax else x > best))
     return lines
 
 
@@ -75,7 +76,7 @@ def _not_chosen(node: Node, position: int, inputs: list[Value]) -> Array:
     if node.op is elementwise.mul:
         return _masked_to_zero(node.inputs[1 - position], inputs[1 - position])
     test = _NOT_CHOSEN.get(node.op)
-    return np.asarray(test(position, *inputs) if test else False)
+    return as_array(test(position, *inputs) if test else False)
 
 
 def _masked_to_zero(factor: Node | float, value: Value, levels: int = 4) -> Array:
@@ -86,9 +87,9 @@ def _masked_to_zero(factor: Node | float, value: Value, levels: int = 4) -> Arra
     if factor.op is None:
         origin = factor.options.get("origin")
         is_mask = origin and origin.involves_mask and isinstance(value, np.ndarray)
-        return np.asarray(value == 0) if is_mask else zeros
+        return as_array(value == 0) if is_mask else zeros
     if factor.saved and factor.op is selection.masked:
-        return np.asarray(np.logical_not(factor.saved[2]))
+        return as_array(np.logical_not(factor.saved[2]))
     if factor.saved and factor.op in (elementwise.mul, elementwise.neg):
         for source, saved in zip(factor.inputs, factor.saved[1:]):
             zeros = zeros | _masked_to_zero(source, saved, levels - 1)
@@ -101,7 +102,7 @@ def _found_by_trial(node: Node, position: int, reached: Array, values: list[Valu
     def arrives_from(outputs: Array) -> Array:
         assert node.op
         probe = np.where(outputs, np.nan, 0).astype(node.dtype)
-        return np.asarray(np.isnan(node.op.rules[position](probe, *values, **node.options)))
+        return as_array(np.isnan(node.op.rules[position](probe, *values, **node.options)))
 
     if reached.all():
         return np.array(True)
@@ -112,11 +113,11 @@ def _found_by_trial(node: Node, position: int, reached: Array, values: list[Valu
     its_own = arrives_from(np.zeros_like(reached))
     is_apart = not (arrives_from(~reached) & reached & ~its_own).any()
     keeps_apart = is_apart and not (arrived & ~reached & ~its_own).any()
-    return np.asarray(arrived & reached) if keeps_apart else arrived
+    return as_array(arrived & reached) if keeps_apart else arrived
 
 
 def any_to(mask: Array, shape: Shape) -> Array:
     """Undo broadcasting: an element is reached if any of its uses is."""
     mask = np.broadcast_to(mask, np.broadcast_shapes(mask.shape, shape))
-    mask = np.asarray(mask.any(tuple(range(mask.ndim - len(shape)))))
-    return np.asarray(mask.any(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
+    mask = as_array(mask.any(tuple(range(mask.ndim - len(shape)))))
+    return as_array(mask.any(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
