@@ -66,7 +66,7 @@ class ProgramReplay(Replay):
         computed = [view for view in self.returned if view]
         self.runner = Runner(trace.program, effects.kept, computed, machine_code)
         self.is_machine_code = machine_code
-        self.costs = Costs(self.runner.program)
+        self.costs = Costs(self.runner.program, trace.op_count)
         self._inputs = [f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs]
         self._guard_count = len(guards)
 

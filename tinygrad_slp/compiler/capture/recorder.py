@@ -86,6 +86,7 @@ class Recorder:
         self.fuses, self.budget = fuses, budget
         self.guards, self.began = Guards(), now()
         self.program: list[Instruction] = []
+        self.op_count = 0  # Every op passes its result through `as_array`.
         self.doubted = False  # Some check on values came out false.
         self.state: dict[int, TracedArray] = {}  # By the id of the array that owns the memory.
         self.numbers: dict[str, TracedArray] = {}  # By the variable that a replay fills it from.
@@ -377,6 +378,7 @@ class Recorder:
 
     def as_array(self, value: Any) -> Any:
         """A scalar cannot be written to, so its array is a copy that can."""
+        self.op_count += 1
         if type(value) not in _TRACED:
             return np.asarray(value)
         if type(value) is TracedArray and not value.is_scalar:

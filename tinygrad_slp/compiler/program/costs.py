@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from .instructions import Instruction, Refusal
 
 # For each instruction, apart from its arithmetic.
-_PLAIN, _NUMPY, _MACHINE = 2.5, 0.8, 0.02
-_RECORDING, _COMPILING = 75, 700
-_LOADING_LLVM = 45_000
+_PLAIN, _NUMPY, _MACHINE, _RECORDING = 1.5, 0.9, 0.02, 100
+_PLAIN_OP = 8  # For each op on tensors, with its node in the graph.
+_INSTRUCTIONS_PER_OP = 5  # About as many as a long step has.
 # For each element, and for each multiplication in a product.
-_ELEMENT, _MULTIPLICATION = 3e-4, 3e-5
+_ELEMENT, _MULTIPLICATION = 2e-4, 2.5e-5
+# Past the first instructions, more and more loops are alike, and share their machine code.
+_LOADING_LLVM, _COMPILING_FIRST, _COMPILING_LATER, _FIRST_INSTRUCTIONS = 50_000, 1400, 550, 100
 # A compiled run may take this share longer than a plain one, plus the allowance.
 _SHARE, _ALLOWANCE = 0.1, 20_000
 
@@ -47,7 +49,8 @@ class Budget:
         if self._plain_calls == math.inf:
             return
         work = arithmetic(step)
-        self._left += _SHARE * self._plain_calls * (_PLAIN + work) - (_RECORDING + 2 * work)
+        plain = _PLAIN + _PLAIN_OP / _INSTRUCTIONS_PER_OP + work
+        self._left += _SHARE * self._plain_calls * plain - (_RECORDING + 2 * work)
         if self.is_spent:
             raise Refusal("it has not yet been called often enough for a step of its size", True)
 
@@ -55,15 +58,17 @@ class Budget:
 class Costs:
     """Estimates for one program."""
 
-    def __init__(self, program: Sequence[Instruction]) -> None:
+    def __init__(self, program: Sequence[Instruction], op_count: int) -> None:
         works = [arithmetic(step) for step in program]
         count, work = len(program) + 1, sum(works)
         # Fusing elementwise work spares most of its trips through memory.
         fused = sum(cost for step, cost in zip(program, works) if step.kind == "map") / 2
-        self.plain = _PLAIN * count + work
+        self.plain = _PLAIN * count + _PLAIN_OP * op_count + work
         self.numpy = _NUMPY * count + work
         self.machine = _MACHINE * count + work - fused
-        self.compiling = _LOADING_LLVM + (_RECORDING + _COMPILING) * count + 2 * work
+        first = min(count, _FIRST_INSTRUCTIONS)
+        loops = _COMPILING_FIRST * first + _COMPILING_LATER * (count - first)
+        self.compiling = _LOADING_LLVM + loops + 2 * work
 
     def replays_to_earn_machine_code(self) -> int:
         """After so many NumPy replays, a run is quick enough even if it ends right then."""
