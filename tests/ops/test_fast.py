@@ -49,7 +49,7 @@ CASES = {
     "largest": [(flawed(x), axis) for x, axis in AXES],
     "positive_part": [(flawed(x),) for x in ARRAYS],
     "masked": [(flawed(x), rng.random(x.shape[-1]) < 0.5) for x in ARRAYS],
-    "broadcast": [(np.float32(2), (2, 3)), (np.float64(2), ()), (ARRAYS[0], (2, 7))],
+    "broadcast": [(np.float32(2), (2, 3)), (np.float64(2), ()), (np.array(2.0), (3,)), (ARRAYS[0], (2, 7))],
     "power": [(np.abs(ARRAYS[1]), n) for n in (3, 4, 2, 0.5, -1)],
     "log1p": [(np.exp(-10 * np.abs(x)),) for x in ARRAYS],
     "one_hot": [(rng.integers(0, n, (4, 2)), n, np.dtype("f")) for n in (3, 200)],

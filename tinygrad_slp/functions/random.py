@@ -110,9 +110,14 @@ def multinomial(
 
 
 def _can_draw(weights: Array, count: int) -> bool:
-    if weights.ndim not in (1, 2) or not all_true((weights >= 0) & (weights < np.inf)):
+    if weights.ndim not in (1, 2):
         return False
-    return all_true(np.add.reduce(weights > 0, -1) >= count)
+    if type(weights) is np.ndarray and weights.ndim == count == 1 and weights.size:
+        # A policy's one draw, on every step. Either search stops at a NaN.
+        least, most = weights.item(weights.argmin()), weights.item(weights.argmax())
+        return bool(least >= 0 and 0 < most < np.inf)
+    are_weights = all_true((weights >= 0) & (weights < np.inf))
+    return are_weights and all_true(np.add.reduce(weights > 0, -1) >= count)
 
 
 def bernoulli(input: Data, *, generator: Generator | None = None) -> Tensor:

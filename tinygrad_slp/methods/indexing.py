@@ -172,6 +172,8 @@ def key_along(x: Tensor, dim: int, index: Tensor) -> Key:
             f"The index has a negative entry, or one that is out of range for a dim of size "
             f"{length}. Count positions from 0."
         )
+    if len(shape) == 1:
+        return (positions,)
     key = list(fast.grid(positions.shape))
     key[axis] = positions
     return tuple(key) if shape else (...,)

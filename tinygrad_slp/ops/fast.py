@@ -38,6 +38,8 @@ def matmul(a: Array, b: Array) -> Value:
 
 def total(x: Array, axis: Axes, keepdims: bool) -> Value:
     """`x.sum(axis, keepdims=keepdims)`, without the rounding errors of a long float32 sum."""
+    if keepdims and axis and x.ndim == 1 and x.size <= _SHORT and x.dtype.char in "fd":
+        return x.dot(constant(1, x.dtype, (x.size, 1)))
     if x.ndim == 2 and x.dtype.char in "fd":  # A product with ones is the quickest short sum.
         rows, columns = x.shape
         if axis == (0,) and rows <= _SHORT:
@@ -53,11 +55,9 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
     return add.reduce(x, axis, keepdims=keepdims)
 
 
-def column_sums(x: Value) -> Value:
+def column_sums(x: Array) -> Value:
     """`x.sum(0)` of a matrix, with less overhead than `total`: each bias needs it on each step."""
-    if type(x) is np.ndarray and len(x) <= _SHORT:
-        return constant(1, x.dtype, (len(x),)).dot(x)
-    return total(x, (0,), False) if isinstance(x, np.ndarray) else np.sum(x, 0)
+    return constant(1, x.dtype, (len(x),)).dot(x) if len(x) <= _SHORT else total(x, (0,), False)
 
 
 def sigmoid(x: Array) -> Value:
@@ -107,6 +107,8 @@ def all_finite(arrays: Collection[Value]) -> bool:
 
 def largest(x: Array, axis: Axes) -> Value:
     """`x.max(axis, keepdims=True, initial=-np.inf)`."""
+    if type(x) is np.ndarray and axis == (0,) and x.ndim == 1 and x.size:
+        return x[x.argmax(), None]
     if axis == (1,) and x.ndim == 2 and 0 < 2 * x.shape[1] <= min(x.shape[0], 128):
         # NumPy pays for each short row that it reduces, but compares whole rows at full speed.
         return np.maximum.reduce(x.T.copy(), 0)[:, None]
@@ -135,6 +137,10 @@ def broadcast(x: Value, shape: Shape) -> Value:
     """`np.broadcast_to(x, shape)`, which is slow for the one number that starts each pass."""
     if type(x) in (np.float32, np.float64):
         return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
+    if type(x) is np.ndarray and not x.ndim and min(shape, default=0) >= 0:
+        stretched = np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
+        stretched.flags.writeable = False
+        return stretched
     return np.broadcast_to(x, shape)
 
 

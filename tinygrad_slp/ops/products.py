@@ -4,6 +4,7 @@ import numpy as np
 
 from ..engine.op import Array, Op, Value
 from . import fast
+from .reductions import total
 from .shapes import reshape
 
 
@@ -42,13 +43,25 @@ def _linear(x: Array, weight: Array, bias: Array) -> Value:
     return out
 
 
-# A whole layer, x · Wᵀ + b, as one step of the graph. x is a batch of rows, or one sample.
+def _weight_rule(g: Value, out: Value, x: Value, weight: Value, bias: Value) -> Value:
+    """∂L/∂W = Gᵀ · X: each weight's input times its neuron's gradient, summed over the rows."""
+    return g.T.dot(x) if x.ndim == 2 else _column(g) * x
+
+
+def _bias_rule(g: Value, out: Value, x: Value, weight: Value, bias: Value) -> Value:
+    """∂L/∂b = Σ G over the rows, since every row used the same b."""
+    if x.ndim == 1:
+        return g
+    return fast.column_sums(g) if type(g) is np.ndarray else total(g, axis=(0,), keepdims=False)
+
+
+# A whole layer, X · Wᵀ + b, as one step of the graph. X is a batch of rows, or one sample.
 linear = Op(
     "linear",
     _linear,
-    lambda g, out, x, weight, bias: g.dot(weight),
-    lambda g, out, x, weight, bias: g.T.dot(x) if x.ndim == 2 else _column(g) * _row(x),
-    lambda g, out, x, weight, bias: fast.column_sums(g) if x.ndim == 2 else g,  # Every row used b.
+    lambda g, out, x, weight, bias: g.dot(weight),  # ∂L/∂X = G · W
+    _weight_rule,
+    _bias_rule,
     reads=["weight", "x", ""],
     kind="product",
     hint="The bias needs one element for each row of the weight.",

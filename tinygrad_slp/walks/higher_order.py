@@ -23,6 +23,8 @@ def on_tensors(order: list[Node], seeds: Mapping[Node, Tensor]) -> list[Node]:
 
 
 def _on_tensors(node: Node, like: Tensor) -> Node:
+    if node.op and node.op.kind != "other" and not any(node.op.reads):
+        return node  # Its rules read no values.
     variant = Variant(node)
     variant.values = _as_tensors(node, like)
     if node.op and node.op.kind == "other":  # A user's rule may return a bare array.

@@ -11,11 +11,13 @@ from ..engine.op import Op, Rule, Value
 class Variant(Node):
     """A node with some fields replaced. As a key of the gradients, it is still that node."""
 
+    __slots__ = ("original", "values")
+
     original: Node
-    values: list[Value] | None = None  # Replaces the saved values.
+    values: list[Value] | None  # Replaces the saved values.
 
     def __init__(self, node: Node, **changes: Any) -> None:
-        self.original = node
+        self.original, self.values = node, None
         self.op, self.inputs, self.tracked = node.op, node.inputs, node.tracked
         self.saved, self.options = node.saved, node.options
         self.shape, self.dtype, self.created = node.shape, node.dtype, node.created
