@@ -20,7 +20,7 @@ from .pair import assert_same, batch, classifier, observed, training_step
 def bursts(monkeypatch):
     """The length of each burst. They are made short, so that a test has several."""
     counts, run_many = [], Runner.run_many
-    monkeypatch.setattr(repeat, "_burst_length", lambda replay: 7)
+    monkeypatch.setattr(repeat, "_FASTEST_GROWTH", 2)
     monkeypatch.setattr(Runner, "run_many", lambda self, n: counts.append(n) or run_many(self, n))
     return counts
 

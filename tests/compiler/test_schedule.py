@@ -53,23 +53,23 @@ def trained(calls, decorate=tg.compile):
 
 def test_a_step_earns_each_stage_in_turn_and_a_seeded_run_repeats_exactly(monkeypatch):
     pytest.importorskip("llvmlite")
-    first, stages = trained(1200)
+    first, stages = trained(1800)
     assert list(dict.fromkeys(stages)) == ["plain", "numpy", "llvm"]
     assert stages[2] == "numpy"
-    assert_same(observed(trained(1200, lambda step: step)[0]), observed(first))
+    assert_same(observed(trained(1800, lambda step: step)[0]), observed(first))
 
     # Neither the clock nor the machine code that is now at hand changes anything.
     with monkeypatch.context() as patch:
         for clock in ("time", "perf_counter", "monotonic", "process_time"):
             patch.delattr(time, clock)
-        second, same_stages = trained(1200)
+        second, same_stages = trained(1800)
     assert same_stages == stages
     assert all(map(tg.equal, first.model.parameters(), second.model.parameters()))
 
 
 def test_without_llvmlite_the_numpy_replay_goes_on(monkeypatch):
     monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
-    assert trained(1200)[1][-1] == "numpy"
+    assert trained(1800)[1][-1] == "numpy"
 
 
 def test_ever_changing_shapes_are_never_recorded(traces):
@@ -125,6 +125,18 @@ def test_a_large_step_is_not_computed_twice_on_its_first_call(traces):
     assert traces == [0]
 
 
+def test_a_step_that_is_cheaper_than_copying_its_argument_stays_plain():
+    step, x = tg.compile(lambda x: x.sum()), tg.ones(200_000)
+    assert [step(x).item() for _ in range(PLAIN_CALLS + 2)] == [200_000] * (PLAIN_CALLS + 2)
+    assert stage(step) == "plain" and "copying" in step.report()
+
+
+def test_each_function_under_no_grad_gets_its_own_first_look():
+    tg.compile(tg.no_grad()(lambda x: x * 2))(tg.ones(1))
+    with pytest.warns(tg.CompileWarning):
+        tg.compile(tg.no_grad()(lambda x: x[x > 0]))(tg.ones(1))
+
+
 def test_a_sweep_looks_at_its_code_once(traces):
     for _ in range(5):
         tg.compile(training_step(classifier()))(*batch(0))
@@ -135,7 +147,7 @@ def test_a_sweep_looks_at_its_code_once(traces):
 def test_the_first_call_warns_of_what_can_never_compile(sweep):
     world, losses = classifier(), []
     inner = training_step(world)
-    step = tg.compile(lambda x, y: losses.append(inner(x, y)))
+    step = tg.compile(lambda x, y: losses.append(inner(x, y).detach()))
     with pytest.warns(tg.CompileWarning, match="list"):
         step(*batch(0))
     with warnings.catch_warnings(action="error"):

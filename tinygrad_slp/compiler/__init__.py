@@ -1,6 +1,7 @@
 """`@tg.compile`: record a step's array operations once, then replay them.
 
-step, repeat   the decorator, and `step.repeat`
+step           the decorator, and the function that it returns
+repeat         `step.repeat`, with `stacking` for its results
 recordings     keeps a function's replays, and runs the plain call when none fits
 schedule       decides when a recording is worth making
 notices        tells the user why a step runs plainly

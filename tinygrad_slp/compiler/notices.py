@@ -1,5 +1,6 @@
 """Telling the user why a compiled function runs plainly."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 
@@ -17,7 +18,7 @@ class Notices:
     def __init__(self, function: Callable[..., object]) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.given: dict[tuple[str, int] | None, str] = {}  # One reason for each line.
-        code = getattr(function, "__code__", None)
+        code = getattr(inspect.unwrap(function), "__code__", None)
         self._first_line = code and (code.co_filename, code.co_firstlineno)
 
     def text(self, refusal: Refusal) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import inspect
 import math
 import weakref
 from collections.abc import Callable, Hashable, Iterator
@@ -87,7 +88,7 @@ class Recordings:
 
     def _look_and_call(self, args: Args, kwargs: Kwargs) -> Any:
         """Tell the user on the first call, rather than much later, if the step cannot compile."""
-        code = getattr(self.function, "__code__", None)
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
         if code is not None and code in _LOOKED_AT:
             return self.function(*args, **kwargs)
         budget = Budget(plain_calls=0)
@@ -115,7 +116,7 @@ class Recordings:
     # ---- Recording
 
     def promote(self, replay: Replay, args: Args, kwargs: Kwargs) -> None:
-        """Replace a NumPy replay, which has just served these arguments, with machine code."""
+        """Replace a replay, which has just served these arguments, with machine code."""
         replay.calls_for_machine_code = math.inf
         if not self._has_llvm():
             return
@@ -135,10 +136,8 @@ class Recordings:
         machine_code = self.backend == "llvm" and self._has_llvm()
         with _released(self._trace(args, kwargs, machine_code, budget)) as attempt:
             if replay := self._built(attempt, key, machine_code):
-                if self.backend == "auto":
-                    replay.calls_for_machine_code = replay.costs.replays_to_earn_machine_code()
                 self._setback = None
-                return replay
+                return self._staged(replay, attempt) if self.backend == "auto" else replay
             if not attempt.refusal:  # Building the machine code failed, and is not tried again.
                 return self._record(args, kwargs, key, budget, plain_call_worked)
             if not _is_lasting(attempt, plain_call_worked):
@@ -146,6 +145,17 @@ class Recordings:
                 return None
             self.notices.warn(attempt.refusal)
             return PlainReplay(attempt, key, self.function)
+
+    def _staged(self, replay: ProgramReplay, attempt: Trace) -> Replay:
+        """The replay, or the plain call if that is quicker, set to give way to machine code."""
+        chosen: Replay = replay
+        if not replay.costs.numpy_pays:
+            self._setback = Refusal(
+                "copying its large arguments and results would outweigh the gain"
+            )
+            chosen = PlainReplay(attempt, replay.signature, self.function)
+        chosen.calls_for_machine_code = replay.costs.calls_to_earn_machine_code()
+        return chosen
 
     def _trace(self, args: Args, kwargs: Kwargs, fuses: bool, budget: Budget | None) -> Trace:
         """A large argument of which little is read is used where it lies, unless it changes."""

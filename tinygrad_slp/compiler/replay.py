@@ -62,11 +62,12 @@ class ProgramReplay(Replay):
         effects, guards = Effects(trace), trace.guards
         repeat_conditions = effects.repeat_conditions
         self.can_repeat = repeat_conditions is not None
-        self.returned = effects.returned if self.can_repeat else []
+        self.returned = effects.returned
         computed = [view for view in self.returned if view]
         self.runner = Runner(trace.program, effects.kept, computed, machine_code)
-        self.is_machine_code = machine_code
-        self.costs = Costs(self.runner.program, trace.op_count)
+        self.burst_length = 1  # For `repeat`.
+        copied = sum(x.real.size for x in trace.twins.inputs) + sum(x.size for x in computed)
+        self.costs = Costs(self.runner.program, trace.op_count, copied)
         self._inputs = [f"{x.real.dtype} {x.real.shape}" for x in trace.twins.inputs]
         self._guard_count = len(guards)
 
@@ -87,6 +88,12 @@ class ProgramReplay(Replay):
         self.renew_lock()
         self.run = _defined(self._source, self._namespace)
         _LIVE.add(self)
+
+    def has_earned_machine_code(self, calls_to_come: int) -> bool:
+        """By the calls so far or, on the first try, by those that are sure to come."""
+        is_first_try = self.calls_for_machine_code == self.costs.calls_to_earn_machine_code()
+        will_pay = is_first_try and self.costs.machine_code_pays_within(calls_to_come)
+        return self.calls >= self.calls_for_machine_code or will_pay
 
     def renew_lock(self) -> None:
         """Replace the lock with one that no thread holds."""

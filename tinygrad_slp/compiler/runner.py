@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine.op import Value
+from ..engine.op import Array
 from ..quiet import quietly
 from .program import passes
 from .program.fusion import Loop, Stage, fuse
@@ -96,7 +96,7 @@ class Runner:
             return True
         return False
 
-    def run_many(self, count: int) -> tuple[int, dict[Buffer, Value]]:
+    def run_many(self, count: int) -> tuple[int, dict[Buffer, Array]]:
         """Run until `count` runs are done or one fails, in which case all are undone.
 
         Returns how many succeeded, and a row for each with the bytes of each returned buffer.
@@ -117,7 +117,7 @@ class Runner:
                 generator.state = generator_state
         return done, rows
 
-    def _run_each(self, count: int, rows: dict[Buffer, Value]) -> int:
+    def _run_each(self, count: int, rows: dict[Buffer, Array]) -> int:
         copies = [(rows[x], x.memory.ravel("K").view(np.uint8)) for x in rows]
         for number in range(count):
             if self._run():

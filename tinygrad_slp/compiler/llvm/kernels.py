@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...engine.op import Value
+from ...engine.op import Array
 from ..program.fusion import Loop
 from ..program.instructions import Buffer, address
 from . import machine
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     returned_sizes: tuple[int, ...]
 
 
-def _addresses(arrays: Sequence[Value]) -> "ctypes.Array[ctypes.c_void_p]":
+def _addresses(arrays: Sequence[Array]) -> "ctypes.Array[ctypes.c_void_p]":
     return (ctypes.c_void_p * len(arrays))(*map(address, arrays))
 
 
@@ -48,7 +48,7 @@ class Kernel:
         self.run = functools.partial(run, ctypes.byref(self._table))
         self._repeat = _REPEAT(library.address(f"repeat{number}"))
 
-    def repeat(self, count: int, rows: Sequence[Value]) -> int:
+    def repeat(self, count: int, rows: Sequence[Array]) -> int:
         """Run `count` times, copying the returned buffers to `rows`. Says how many runs passed."""
         return int(self._repeat(self._table, count, _addresses(rows)))
 

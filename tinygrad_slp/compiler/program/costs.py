@@ -15,6 +15,7 @@ _PLAIN_OP = 8  # For each op on tensors, with its node in the graph.
 _INSTRUCTIONS_PER_OP = 5  # About as many as a long step has.
 # For each element, and for each multiplication in a product.
 _ELEMENT, _MULTIPLICATION = 2e-4, 2.5e-5
+_COPIED_ELEMENT = 3e-4
 # Past the first instructions, more and more loops are alike, and share their machine code.
 _LOADING_LLVM, _COMPILING_FIRST, _COMPILING_LATER, _FIRST_INSTRUCTIONS = 50_000, 1400, 550, 100
 # A compiled run may take this share longer than a plain one, plus the allowance.
@@ -56,23 +57,32 @@ class Budget:
 
 
 class Costs:
-    """Estimates for one program."""
+    """Estimates for one program, for which a replay copies `copied` elements in and out."""
 
-    def __init__(self, program: Sequence[Instruction], op_count: int) -> None:
+    def __init__(self, program: Sequence[Instruction], op_count: int, copied: int) -> None:
         works = [arithmetic(step) for step in program]
         count, work = len(program) + 1, sum(works)
         # Fusing elementwise work spares most of its trips through memory.
         fused = sum(cost for step, cost in zip(program, works) if step.kind == "map") / 2
+        copying = _COPIED_ELEMENT * copied
         self.plain = _PLAIN * count + _PLAIN_OP * op_count + work
-        self.numpy = _NUMPY * count + work
-        self.machine = _MACHINE * count + work - fused
+        self.numpy = _NUMPY * count + work + copying
+        self.machine = _MACHINE * count + work + copying - fused
         first = min(count, _FIRST_INSTRUCTIONS)
         loops = _COMPILING_FIRST * first + _COMPILING_LATER * (count - first)
         self.compiling = _LOADING_LLVM + loops + 2 * work
 
-    def replays_to_earn_machine_code(self) -> int:
-        """After so many NumPy replays, a run is quick enough even if it ends right then."""
-        return math.ceil(self.compiling / ((1 + _SHARE) * self.plain - self.numpy))
+    @property
+    def numpy_pays(self) -> bool:
+        """False if copying large arguments and results costs more than a replay saves."""
+        return self.numpy < (1 + _SHARE / 2) * self.plain
+
+    def calls_to_earn_machine_code(self) -> float:
+        """After so many more calls, a run is quick enough even if it ends right then."""
+        until_then = self.numpy if self.numpy_pays else self.plain
+        if self.machine >= until_then:
+            return math.inf
+        return math.ceil(self.compiling / ((1 + _SHARE) * self.plain - until_then))
 
     def machine_code_pays_within(self, calls: int) -> bool:
         """Whether so many calls that are sure to come will win back the compiling."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...engine.op import Shape, Value
+from ...engine.op import Array, Shape
 
 
 class Refusal(BaseException):
@@ -21,14 +21,14 @@ class Refusal(BaseException):
         self.place = place  # The file and the line.
 
 
-def address(array: Value) -> int:
+def address(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
 class Buffer:
     """A block of memory. `state` is the user's own; an `input` is filled before each replay."""
 
-    def __init__(self, memory: Value, role: Literal["temporary", "constant", "state", "input"]):
+    def __init__(self, memory: Array, role: Literal["temporary", "constant", "state", "input"]):
         self.memory = memory
         self.role = role
 
@@ -56,7 +56,7 @@ class View(NamedTuple):
         strides = tuple(0 if n == 1 else stride for n, stride in zip(self.shape, self.strides))
         return self._replace(shape=shape, strides=((0,) * len(shape) + strides)[len(strides) :])
 
-    def array(self) -> Value:
+    def array(self) -> Array:
         """A NumPy array on this view's present memory."""
         interface = {
             "data": (address(self.buffer.memory) + self.offset, False),
@@ -72,7 +72,7 @@ def contiguous_strides(shape: Shape, itemsize: int) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def whole(memory: Value, role: Any) -> View:
+def whole(memory: Array, role: Any) -> View:
     """A view of a new buffer."""
     return Buffer(memory, role).whole()
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.op import Value
+from ...engine.op import Array
 from ...tracing import flush_tiny
 from .instructions import Instruction
 
@@ -18,16 +18,16 @@ class CheckFailed(Exception):
     """The values are not as the recording assumed."""
 
 
-def _check(function: Callable[..., Any], *inputs: Value) -> None:
+def _check(function: Callable[..., Any], *inputs: Array) -> None:
     if not function(*inputs):
         raise CheckFailed
 
 
-def _store(out: Value, function: Callable[..., Any], *inputs: Any) -> None:
+def _store(out: Array, function: Callable[..., Any], *inputs: Any) -> None:
     out[...] = function(*inputs)
 
 
-def numpy_call(step: Instruction, arrays: list[Value]) -> Callable[[], object]:
+def numpy_call(step: Instruction, arrays: list[Array]) -> Callable[[], object]:
     """`arrays` holds the instruction's inputs and then its output."""
     bind, function = functools.partial, step.function
     if step.kind == "check":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.op import Value
+from ...engine.op import Array
 from .instructions import Buffer, Instruction, View, address, copying, whole
 
 _ALIGNMENT = 64
@@ -51,7 +51,7 @@ def with_backups(program: list[Instruction]) -> tuple[list[Instruction], dict[Vi
     return [*(copying(view, backup) for view, backup in backups.items()), *program], backups
 
 
-def aligned(size: int) -> Value:
+def aligned(size: int) -> Array:
     block = np.zeros(size + _ALIGNMENT, np.uint8)
     return block[-address(block) % _ALIGNMENT :][:size]
 
@@ -59,7 +59,7 @@ def aligned(size: int) -> Value:
 def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
     """Give each temporary memory, reusing that of those whose last stage has passed."""
     last_use = {view.buffer: number for number, stage in enumerate(stages) for view in stage.views}
-    free: dict[int, list[Value]] = defaultdict(list)
+    free: dict[int, list[Array]] = defaultdict(list)
     placed: set[Buffer] = set()
     for number, stage in enumerate(stages):
         used = [
