@@ -248,5 +248,74 @@ def test_what_cannot_be_checked_is_refused():
             gradcheck(fn, inputs, **options)
     with pytest.raises(TypeError, match="not its result"):
         gradcheck(w.sum(), w)
-    with pytest.raises(TypeError, match=r"docs/pytorch\.md"):
+    with pytest.raises(TypeError, match="unexpected keyword"):
         gradcheck(tg.tanh, POINT, fast_mode=True)
+
+
+def test_the_function_is_called_func_as_in_pytorch():
+    assert gradcheck(func=tg.tanh, inputs=POINT)
+    assert tg.autograd.gradgradcheck(func=tg.tanh, inputs=POINT)
+
+
+# ---- Which op is to blame
+
+right_cube = tg.Op("right_cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
+
+
+def function_with(backward):
+    class Cube(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, power, x):
+            ctx.save_for_backward(x)
+            return x**power
+
+        @staticmethod
+        def backward(ctx, g):
+            return None, backward(g, None, *ctx.saved_tensors)
+
+    return lambda x: Cube.apply(3, x)
+
+
+def op_with(rule):
+    return tg.Op("Cube", lambda x: x**3, rule)
+
+
+@pytest.mark.parametrize("make", [op_with, function_with])
+@pytest.mark.parametrize(
+    ("rule", "fault"),
+    [
+        (lambda g, out, x: 3 * x**2, "the rule does not multiply by g"),
+        (lambda g, out, x: g + 3 * x**2, "the rule does not multiply by g"),
+        (lambda g, out, x: g * g * 3 * x**2, "must multiply by g just once"),
+        (lambda g, out, x: abs(g) * 3 * x**2, "keep its sign"),
+    ],
+)
+def test_a_rule_that_misuses_g_is_told_so_and_gets_no_numbers(make, rule, fault):
+    cube = make(rule)
+    for function in (cube, lambda x: cube(x).sum(), lambda x: right_cube(cube(x.sin()))):
+        message = blames(function, POINT, f"The fault is in Cube.*{fault}")
+        assert "autograd gives" not in message and "right_cube" not in message
+
+
+@pytest.mark.parametrize("make", [op_with, function_with])
+@pytest.mark.parametrize("place", range(3))
+def test_the_wrong_op_is_named_among_several(make, place):
+    steps = [right_cube, tg.Op("right_sin", np.sin, lambda g, out, x: g * np.cos(x))]
+    steps.insert(place, make(lambda g, out, x: g * 3.003 * x**2))
+    message = blames(lambda x: steps[2](steps[1](steps[0](x.tanh()))), POINT, "autograd gives")
+    assert re.findall(r"The fault is in (\w+)", message) == ["Cube"]
+
+
+def test_the_wrong_rule_of_an_op_is_named():
+    times = tg.Op("times", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * b)
+    message = blames(lambda x: times(x.sin(), x.cos()), POINT)
+    assert message.endswith("). The fault is in times, for its input 1.")
+
+
+def test_a_wrong_second_derivative_is_blamed_on_its_op():
+    cube = function_with(lambda g, out, x: g * 3 * x.detach() ** 2)
+    blames(lambda x: right_cube(cube(x)), POINT, r"order 2.*fault is in Cube.backward.$", order=2)
+
+
+def test_no_op_is_blamed_for_a_detach():
+    assert "fault" not in blames(lambda x: right_cube(x) * x.detach(), POINT)

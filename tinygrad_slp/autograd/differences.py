@@ -9,24 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.op import Value
+from ..engine.op import Array
 
 AGREEMENT = 1e-5  # A hundred times finer than the 0.1% error that must be caught.
 _MARGIN = 10
-_LADDER = 1e-9 * 6.7 ** np.arange(11)  # Uneven, so that rounding does not repeat from rung to rung.
+_STEPS = 1e-9 * 6.7 ** np.arange(11)  # Uneven, so that rounding does not repeat along them.
 _EPSILON = np.finfo(float).eps
 
 
 class Slopes(NamedTuple):
     """Measures the slopes of `probes @ f(x)`, where `x` is a single number."""
 
-    f: Callable[[float], Value]
+    f: Callable[[float], Array]
     x: float
-    fx: Value
-    probes: Value
-    noise: Value  # How far rounding may move each of `probes @ fx`.
+    fx: Array
+    probes: Array
+    noise: Array  # How far rounding may move each of `probes @ fx`.
 
-    def measure(self, step: float) -> tuple[Value, Value, Value]:
+    def measure(self, step: float) -> tuple[Array, Array, Array]:
         """The central slope, half the gap between the one-sided ones, and the rounding error."""
         f, x, fx, probes, noise = self
         above, below = f(x + step) - fx, fx - f(x - step)
@@ -35,7 +35,7 @@ class Slopes(NamedTuple):
         hidden = _EPSILON * (abs(probes) @ ((above == 0) & (below == 0)))
         return (right + left) / 2, abs(right - left) / 2, (noise + hidden) / step
 
-    def refuted(self, claimed: Value, tolerance: Value, first_step: float) -> dict[int, float]:
+    def refuted(self, claimed: Array, tolerance: Array, first_step: float) -> dict[int, float]:
         """The measured slopes of those rows for which `claimed` is wrong."""
         x = self.x
         slope, _, rounding = self.measure(first_step)
@@ -44,11 +44,13 @@ class Slopes(NamedTuple):
             return {}
 
         scales = {abs(x) or 1.0} | (set() if 0.1 < abs(x) < 10 else {1.0})
-        steps = np.sort([step for scale in scales for step in scale * _LADDER if x + step != x])
+        steps = np.sort([step for scale in scales for step in scale * _STEPS if x + step != x])
         slopes, gaps, roundings = map(np.stack, zip(*map(self.measure, steps)))
-        lengths, drift = steps[:, None], _unrest(slopes)
+        lengths, drift = steps[:, None], _jumps_to_neighbours(slopes)
         # A smooth curve's gap grows in step with the length, and does the central slope no harm.
-        errors = np.minimum(gaps, _unrest(gaps / lengths) * lengths) + drift + roundings
+        errors = (
+            np.minimum(gaps, _jumps_to_neighbours(gaps / lengths) * lengths) + drift + roundings
+        )
 
         if not np.isfinite(claimed).all():  # Wrong only where there plainly is a finite slope.
             sharp = errors <= 1e-4 * np.maximum(abs(slopes), 1)
@@ -74,7 +76,8 @@ class Slopes(NamedTuple):
         }
 
 
-def _unrest(rungs: Value) -> Value:
-    """How far each rung's value is from those of its neighbours."""
-    jumps = abs(np.diff(rungs, axis=0))
-    return np.maximum(np.vstack([jumps[:1], jumps]), np.vstack([jumps, jumps[-1:]]))
+def _jumps_to_neighbours(values: Array) -> Array:
+    """How far each step's value is from those of the next shorter and longer steps."""
+    jumps = abs(np.diff(values, axis=0))
+    before, after = np.vstack([jumps[:1], jumps]), np.vstack([jumps, jumps[-1:]])
+    return np.asarray(np.maximum(before, after))

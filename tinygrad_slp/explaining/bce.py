@@ -51,4 +51,4 @@ def gradient_of_logits(node: Node, g: Symbol, value_of: Callable[[Node], Value])
     """The rule of bce_with_logits, with `a` for its σ(z)."""
     p, target, z = node.inputs
     share = as_symbol(losses.bce_with_logits.rules[0](g, None, value_of(z), value_of(target)))
-    return share.replace(activations.sigmoid(value_of(z)), value_of(p))
+    return share.replace(apply(activations.sigmoid, [value_of(z)], {}), value_of(p))

@@ -45,7 +45,7 @@ class Glossary:
         places = {node: found[node] for node in found if self._is_place(node, found[node], labels)}
         self.own = found.keys() - places.keys()  # These need no definition.
         self.names: dict[Hashable, str] = {node: found[node] for node in self.own}
-        self.meanings: dict[Hashable, str] = {**places}  # Definitions in words.
+        self.meanings: dict[Hashable, str] = dict(places.items())  # Definitions in words.
         self._taken = {spelled_out(name) for name in self.names.values()}
         # An X or a y that is not the caller's would be taken for it.
         self._taken |= {name for name, _ in self._scope.variables} & {"X", "x", "y"}

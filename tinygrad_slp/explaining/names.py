@@ -94,7 +94,8 @@ def _holders(node: Node) -> list[object]:
 def _callers_variables() -> list[tuple[str, object]]:
     """Variables, then the items of short lists and dicts, then the variables of loops."""
     frames = list(_callers_frames())
-    arguments, looping = set(), set()
+    arguments: set[str] = set()
+    looping: set[str] = set()
     for code in (frame.f_code for frame in frames):
         arguments |= set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
         looping |= _loop_variables(code)

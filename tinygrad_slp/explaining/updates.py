@@ -39,8 +39,8 @@ class _Changing(Variable):
 
 def check_optimizer(optimizer: object) -> None:
     """Raise unless the optimizer's step is SGD's."""
-    kind = type(optimizer)
-    if not isinstance(optimizer, SGD) or kind.step is not SGD.step or kind.update is not SGD.update:
+    kind: Any = type(optimizer)
+    if not issubclass(kind, SGD) or (kind.step, kind.update) != (SGD.step, SGD.update):
         raise TypeError(
             f"explain writes out the update of SGD, not of {kind.__name__}. Pass "
             "optimizer=tg.optim.SGD(parameters, lr), or leave it out."

@@ -121,7 +121,7 @@ def _without_cancelling(x: Symbol, known: Values) -> Array:
         return np.asarray(size / math.prod([abs(part.evaluate(known)) for part in x.under]))
     if (op := op_of(x)) and op in _ADDING + _MOVING:
         return np.asarray(op(*[_without_cancelling(part, known) for part in x.parts], **x.options))
-    return np.abs(np.asarray(x.evaluate(known), float))
+    return np.asarray(np.abs(x.evaluate(known)), float)
 
 
 def _message(step: WrongStep, node: Node, right: Array) -> str:

@@ -107,16 +107,13 @@ class WrongStep:
 
     def _slips_in_formulas(self) -> Iterator[tuple[Slip, Array]]:
         """What the last line comes to after each slip, the nearest lines first."""
-        for start in reversed(range(len(self.lines))):
-            line = self.lines[start]
-            assert line.formula is not None
+        for start, line in reversed(list(enumerate(self.lines))):
             for slip, formula in self._slips_of_activations(line):
                 yield from self._outcome(slip, formula, start)
-        for start in reversed(range(len(self.lines))):
-            formula = self.lines[start].formula
-            assert formula is not None
-            for slip, changed in _variants(formula):
-                yield from self._outcome(slip, changed, start)
+        for start, line in reversed(list(enumerate(self.lines))):
+            assert line.formula is not None
+            for slip, formula in _variants(line.formula):
+                yield from self._outcome(slip, formula, start)
 
     def _slips_of_activations(self, line: Line) -> Iterator[tuple[Slip, Symbol]]:
         root, formula = self.derivation.root, line.formula
