@@ -14,7 +14,7 @@ import tinygrad_slp as tg
 from .compiler.pair import Pair
 
 SHAPES = {"x": (3, 4), "y": (3, 4), "v": (4,), "m": (4, 2), "p": (3, 4), "q": (3, 4)}
-BACKENDS = ["numpy", "llvm"]
+BACKENDS = ["numpy", pytest.param("llvm", marks=pytest.mark.long)]
 
 
 def lines(text):

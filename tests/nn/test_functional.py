@@ -51,7 +51,7 @@ def test_gelu_is_relu_far_from_zero(approximate):
     assert y.equal(x.relu()) and slope.tolist() == [0, 0, 0, 1, 1]
 
 
-@pytest.mark.parametrize("value", [2020.1, -0.3, 1.7e9, 1e30])
+@pytest.mark.parametrize("value", [2020.1, -0.3, 1.7e9, 1e30, 3e38])
 @pytest.mark.parametrize("shape", [(7, 3), (1024, 3), (5000, 2), (3, 777), (3, 3000), (40, 3, 50)])
 def test_constant_values_standardize_to_zero(shape, value):
     x = tg.full(shape, value)
@@ -80,6 +80,11 @@ def test_running_statistics_reach_a_constant_feature(tracked):
     for _ in range(200):
         layer(x)
     assert layer.running_mean.equal(x[0]) and not layer.eval()(x).any()
+
+
+def test_a_spread_too_wide_to_square_is_standardized():
+    x = tg.tensor([[1e25, 1.0], [-1e25, 3.0]])
+    assert F.batch_norm(x, None, None, training=True, eps=0).tolist() == [[1, -1], [-1, 1]]
 
 
 def test_half_precision_statistics_do_not_overflow():

@@ -26,14 +26,16 @@ NAMES = {
     "nn": """Module Parameter Sequential ModuleList Identity Linear Flatten Dropout BatchNorm1d
         LayerNorm Embedding Sigmoid Tanh ReLU LeakyReLU ELU SiLU Softplus Softmax LogSoftmax MSELoss
         L1Loss SmoothL1Loss BCELoss BCEWithLogitsLoss CrossEntropyLoss NLLLoss
-        utils.clip_grad_norm_""",
+        GELU LazyLinear KLDivLoss utils.clip_grad_norm_""",
     "nn.Module": """parameters named_parameters children modules apply add_module register_buffer
-        zero_grad train eval state_dict load_state_dict to double""",
+        zero_grad train eval state_dict load_state_dict to double register_forward_hook""",
     "nn.init": """xavier_uniform_ xavier_normal_ kaiming_uniform_ kaiming_normal_ normal_ uniform_
-        constant_ zeros_ ones_""",
+        constant_ zeros_ ones_ orthogonal_""",
     "nn.functional": """linear dropout batch_norm layer_norm embedding sigmoid tanh relu leaky_relu
         elu silu softplus softmax log_softmax mse_loss l1_loss smooth_l1_loss binary_cross_entropy
-        binary_cross_entropy_with_logits cross_entropy nll_loss one_hot""",
+        binary_cross_entropy_with_logits cross_entropy nll_loss one_hot gelu kl_div pad
+        cosine_similarity""",
+    "distributions": "Normal Categorical Bernoulli kl_divergence Normal.rsample Normal.log_prob",
     "optim": "SGD Adam AdamW RMSprop SGD.state_dict SGD.load_state_dict",
     "optim.lr_scheduler": "StepLR ExponentialLR CosineAnnealingLR",
     "utils.data": "Dataset TensorDataset DataLoader random_split",

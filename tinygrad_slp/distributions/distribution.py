@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import dtypes
 from ..arrays.sizes import Size, sizes_from
+from ..engine.grad_mode import no_grad
 from ..engine.op import Shape, Value
 from ..engine.op import Value as Data
 from ..engine.tensor import Tensor, apply
@@ -33,7 +34,8 @@ class Distribution:
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draw untracked outcomes, in shape sample_shape + batch_shape."""
-        return self.rsample(sample_shape).detach()
+        with no_grad():
+            return self.rsample(sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draw outcomes through which gradients reach the parameters."""

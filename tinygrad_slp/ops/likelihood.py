@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..engine.op import Op, Value
+from ..engine.op import Array, Op, Value
 from . import fast
 from .losses import one_hot
-from .selection import clamp_max, clamp_min, masked
+from .selection import masked
 
 
 def _nll_rule(g: Value, out: Value, log_p: Value, labels: Value, share: Value) -> Value:
@@ -24,20 +24,20 @@ nll_loss = Op(
 )
 
 
-def _off_the_edges(p: Value) -> Value:
+def _clamped_log(p: Array) -> Value:
     eps = float(np.finfo(p.dtype).eps)
-    return clamp_max(clamp_min(p, eps), 1 - eps)
+    return np.log(np.minimum(np.maximum(p, eps), 1 - eps))
 
 
 def _clamped_log_rule(g: Value, out: Value, p: Value) -> Value:
-    held = _off_the_edges(p)
-    return masked(g / held, held == p)
+    eps = float(np.finfo(p.dtype).eps)
+    return masked(g / p, (p >= eps) & (p <= 1 - eps))
 
 
 # log p, for a probability that is first held a rounding error away from 0 and 1.
 clamped_log = Op(
     "clamped_log",
-    lambda p: np.log(_off_the_edges(p)),
+    _clamped_log,
     _clamped_log_rule,
     reads=["p"],
     integers=True,  # So that float16 is not widened, and keeps its own rounding error.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..engine.op import Op, Value
+from ..engine.op import Array, Op, Value
+from ..tracing import all_true
 from .fast import Axes
 from .reductions import mean
 
@@ -13,7 +14,7 @@ def mean_and_std(x: Value, axis: Axes, eps: float) -> tuple[Value, Value]:
     return centre, np.sqrt(mean((x - centre) ** 2, axis=axis, keepdims=True) + eps)
 
 
-def moments(x: Value, axis: Axes) -> tuple[Value, Value, Value]:
+def moments(x: Array, axis: Axes) -> tuple[Value, Value, Value]:
     """The mean, the distances from it, and the variance, accurate however large the mean is."""
     estimate = mean.forward(x, axis, True)
     centred = x - estimate
@@ -24,8 +25,11 @@ def moments(x: Value, axis: Axes) -> tuple[Value, Value, Value]:
     return estimate + missed, centred, mean.forward(centred * centred, axis, True)
 
 
-def _standardize(x: Value, axis: Axes, eps: float) -> tuple[Value, Value, Value]:
+def _standardize(x: Array, axis: Axes, eps: float) -> tuple[Value, Value, Value]:
     centre, centred, variance = moments(x, axis)
+    if x.itemsize < 8 and not all_true(variance < np.inf):  # A sum or a square has overflowed.
+        out, centre, variance = _standardize(x.astype(np.float64), axis, eps)
+        return out.astype(x.dtype), centre, variance
     centred /= np.sqrt(variance + eps)
     return centred, centre, variance
 

@@ -6,6 +6,7 @@ from ...arrays.dtypes import DType, float32
 from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, special
+from ...tracing import as_float
 
 
 def maybe_in_place(function: Callable[[Tensor], Tensor], input: Data, inplace: bool) -> Tensor:
@@ -32,13 +33,15 @@ def relu(input: Data, inplace: bool = False) -> Tensor:
 
 def leaky_relu(input: Data, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """A ReLU that keeps a small slope: x if x > 0, else negative_slope · x."""
-    slope = float(negative_slope)
+    slope = as_float(negative_slope)
     return maybe_in_place(lambda x: apply(activations.leaky_relu, x, slope=slope), input, inplace)
 
 
 def elu(input: Data, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """A ReLU that levels off at −alpha: x if x > 0, else alpha · (exp(x) − 1)."""
-    return maybe_in_place(lambda x: apply(activations.elu, x, alpha=float(alpha)), input, inplace)
+    return maybe_in_place(
+        lambda x: apply(activations.elu, x, alpha=as_float(alpha)), input, inplace
+    )
 
 
 def silu(input: Data, inplace: bool = False) -> Tensor:

@@ -8,7 +8,7 @@ from ...engine.op import Value
 from ...engine.tensor import Tensor, apply
 from ...methods.origins import dropout_origin
 from ...ops import losses, products
-from ...tracing import as_array, labels_in_range
+from ...tracing import as_array, as_float, labels_in_range
 from .activations import maybe_in_place
 
 
@@ -60,7 +60,7 @@ def dropout(input: Data, p: float = 0.5, training: bool = True, inplace: bool = 
     def drop(x: Tensor) -> Tensor:
         dtype = dtypes.result_type([x.array, 1.0])
         kept = (sampling.uniform(x.shape, dtypes.float32, None) >= p).astype(dtype)
-        mask = Tensor.holding(as_array(kept * (1 / (1 - float(p)) if p < 1 else 0)))
+        mask = Tensor.holding(as_array(kept * (1 / (1 - as_float(p)) if p < 1 else 0)))
         mask.origin = dropout_origin(p, None if x.is_tracked else mask.array)  # For `explain`.
         return x * (mask.named("dropout_mask") if x.is_tracked else mask)
 

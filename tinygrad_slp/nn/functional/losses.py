@@ -8,7 +8,7 @@ from ...arrays import dtypes
 from ...arrays.intake import Data
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
-from ...tracing import all_true, as_array
+from ...tracing import all_true, as_array, as_float
 from .probabilities import bce_of_each
 
 
@@ -93,7 +93,7 @@ def _huber(name: str, input: Data, target: Data, width: float) -> Tensor:
     if not width >= 0:
         raise ValueError(f"{name} needs a threshold of 0 or more, not {width}.")
     error = Tensor.sub(*_pair(name, input, target))
-    return apply(losses.smooth_l1, error, beta=float(width)) if width else error.abs()
+    return apply(losses.smooth_l1, error, beta=as_float(width)) if width else error.abs()
 
 
 def smooth_l1_loss(

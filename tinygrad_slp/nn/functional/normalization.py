@@ -10,7 +10,7 @@ from ...arrays.sizes import sizes_from
 from ...checks.overwrites import note_write
 from ...engine.op import Value
 from ...engine.tensor import Tensor, apply
-from ...ops.normalization import moments, standardize
+from ...ops.normalization import standardize
 from ...quiet import quietly
 from ...tracing import as_float
 
@@ -36,8 +36,9 @@ def _batch_moments(x: Tensor, standardized: Tensor, axis: tuple[int, ...]) -> Se
     node = standardized.node
     if node and node.op is standardize and node.saved:
         return node.saved[-2:]
-    is_half = x.array.itemsize == 2  # Its squares would overflow.
-    centre, _, variance = moments(x.array.astype(np.float32) if is_half else x.array, axis)
+    is_half = x.array.itemsize == 2  # Too coarse to add up in.
+    values = x.array.astype(np.float32) if is_half else x.array
+    _, centre, variance = standardize.forward(values, axis, eps=0.0)
     return centre, variance
 
 
