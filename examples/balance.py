@@ -8,7 +8,7 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.distributions import Categorical
 
-LONGEST = 100
+LONGEST = 50
 rng = np.random.default_rng(0)
 
 
@@ -28,7 +28,7 @@ def play(policy):
 tg.manual_seed(0)
 policy = nn.Sequential(nn.Linear(2, 16), nn.Tanh(), nn.Linear(16, 2))
 optimizer = tg.optim.Adam(policy.parameters(), lr=0.03)
-for update in range(41):
+for update in range(31):
     episodes = [play(policy) for _ in range(8)]
     rewards = tg.tensor([float(len(episode)) for episode in episodes])
     # The environment has no gradient. So make the pushes of the longer episodes more likely, and
