@@ -27,7 +27,8 @@ STATEMENTS = """
     t = T.detach() ¦ t = T.clone() ¦ t = T.data ¦ t = T.expand(2, *T.shape) ¦ t = T.double()
     t = tg.stack([T, U]) ¦ t = tg.cat([T, U]) ¦ t = tg.where(x > 0, T, U) ¦ t = T.clamp(max=N)
     t = tg.zeros_like(T) ¦ t = tg.tensor(2.0, dtype=tg.float64) ¦ t = T + tg.randn_like(T)
-    t = tg.tensor(N, dtype=tg.float64) ¦ t = tg.full((2,), N, dtype=tg.float64) ¦ t = T.masked_fill(x > 0, N)
+    t = tg.tensor(N, dtype=tg.float64) ¦ t = tg.full((2,), N, dtype=tg.float64)
+    t = T.masked_fill(x > 0, N)
     t = w.model(x) ¦ t = w.model(x).mean() ¦ t = F.mse_loss(T, U) ¦ t = T * w.p ¦ t = T + w.scalar
     t = F.binary_cross_entropy(T.sigmoid(), U.detach().sigmoid()) ¦ t = F.leaky_relu(T, N)
     T += U ¦ T *= 0.5 ¦ T -= N ¦ T.mul_(U) ¦ T.copy_(U) ¦ T.zero_() ¦ T.fill_(N) ¦ T.clamp_(-1, 1)
@@ -38,12 +39,15 @@ STATEMENTS = """
     a = A.reshape(-1) ¦ a = A.copy() ¦ a = np.tanh(A) ¦ a = A[...] ¦ a = np.clip(A, -1, N) ¦ a = A
     A += B ¦ A *= 0.5 ¦ A[0] = N ¦ A[...] = B ¦ a = A.astype(np.float64) ¦ a = np.array(A)
     n = N * 0.5 ¦ n = N + M ¦ n = 1 - N ¦ n = N / (1 + M * M) ¦ n = math.tanh(N) ¦ n = abs(N) ** 0.5
-    n = T.sum().item() ¦ n = float(T.mean().detach()) ¦ n = min(N, 0.5) ¦ n = (x > 0).sum().item() / 7
+    n = T.sum().item() ¦ n = float(T.mean().detach()) ¦ n = min(N, 0.5)
+    n = (x > 0).sum().item() / 7
     n = turn / 10 ¦ t = T * turn ¦ t = T[turn % 2] ¦ t = T.long() * turn ¦ a = A[turn % 2]
     n = k if k > 0.5 else -k ¦ n = float(A.sum()) ¦ n = w.settings["decay"] * N
     t = Scaled(N)(T) ¦ t = (Pair(T, N) + Pair(U, M)).tensor ¦ t = functools.partial(tg.add, T)(U)
-    t = OrderedDict(a=T, b=U)["b"] ¦ t = batch.tensor * batch.number ¦ w.model.train() ¦ w.model.eval()
-    T.sum().backward(retain_graph=True) ¦ (T * w.p).sum().backward() ¦ (T * w.scalar).sum().backward()
+    t = OrderedDict(a=T, b=U)["b"] ¦ t = batch.tensor * batch.number ¦ w.model.train()
+    w.model.eval()
+    T.sum().backward(retain_graph=True) ¦ (T * w.p).sum().backward()
+    (T * w.scalar).sum().backward()
     w.opt.zero_grad() ¦ w.opt.zero_grad(set_to_none=False) ¦ w.opt.step() ¦ T.retain_grad()
     t = w.p.grad ¦ t = w.scalar.grad ¦ t = nn.utils.clip_grad_norm_([w.p, w.scalar], 0.5)
     w.opt.zero_grad(); (w.model(x) * w.scalar).square().mean().backward(); w.opt.step()

@@ -304,7 +304,7 @@ def test_a_method_of_the_librarys_replaced_after_compiling(holder, name, monkeyp
     pair, original, shift = Pair(nn.Sigmoid, make_step), getattr(holder, name), [0]
     pair.steps(2, ones)
     monkeypatch.setattr(holder, name, lambda *args: original(*args) + shift[0])
-    for shift[0] in (1, 2):  # noqa: B020
+    for shift[0] in (1, 2):
         call_with_ones(pair)
 
 

@@ -39,6 +39,7 @@ _ALLOWED = frozenset(
 }
 _LOADS_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 _USES_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR")
+_OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "@": "matmul", "**": "pow"}
 
 # Any other special name, such as __globals__ or __class__, leads from a twin to real objects.
 _SPECIAL_NAMES = ("__init__", "__post_init__", "__setattr__", "__call__", "__name__")
@@ -58,7 +59,7 @@ class Summary(NamedTuple):
     """What a function and the functions inside it do, as far as their code shows."""
 
     compares_identity: bool  # It uses `is` or `in` on something that is not a constant.
-    attributes: frozenset[str]
+    attributes: frozenset[str]  # With the special methods behind its operators.
     uncalled_globals: frozenset[str]  # Those that it uses for more than a call.
 
 
@@ -98,6 +99,8 @@ def summarize(code: CodeType) -> Summary:
             _refuse(reason, code, line)
         if this.opname in _USES_ATTRIBUTE:
             attributes.add(this.argval)
+        elif this.opname == "BINARY_OP" and (operator := _OPERATORS.get(this.argrepr)):
+            attributes |= {f"__{operator}__", f"__r{operator}__"}
         elif this.opname == "LOAD_GLOBAL" and not (this.arg or 0) & 1:  # The low bit marks a call.
             uncalled.add(this.argval)
         if following.opname in ("IS_OP", "CONTAINS_OP") and this.opname not in _LOADS_CONSTANT:

@@ -62,10 +62,14 @@ class DictTwin(Mapping[Any, Any]):
         twins, (code, label) = self._twins, self._path
         key = twins.real_key(key)
         twins.check_readable(self._real)
-        # A guard that read a missing key of a defaultdict would add it.
-        if (key not in self._real or type(self._real) is defaultdict) and not self._has(key):
+        is_unsure = key not in self._real or (
+            type(self._real) is defaultdict and self._real[key] is None
+        )
+        if is_unsure and not self._has(key):
             raise KeyError(key)
-        code = code and f"{code}[{twins.guards.name(key, 'k')}]"
+        name = twins.guards.name(key, "k")
+        # A guard that read a missing key of a defaultdict would add it.
+        code = code and code + (f".get({name})" if type(self._real) is defaultdict else f"[{name}]")
         label = f"{label}[{key!r:.40}]" if is_plain(key) else f"{label}[...]"
         return twin_of(self._real[key], Path(code, label))
 
@@ -82,7 +86,7 @@ class DictTwin(Mapping[Any, Any]):
         return iter([self._twins.of(key, Path(None, f"a key of {label}")) for key in keys])
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        yield from reversed(list(self))
 
     def __len__(self) -> int:
         if self._path.code:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from ...checks import overwrites
 from ...engine.tensor import Tensor
 from ..program.instructions import Buffer, Refusal
 from . import sharing
@@ -95,23 +94,21 @@ class Effects:
     def _fill_inputs(self) -> None:
         for variable, number in self.trace.numbers.items():
             cell = number.value.reshape(1)
-            target = memoryview(cell) if number.weak else cell  # A memoryview is quicker to set.
+            target = cell.data if number.weak else cell  # A memoryview is quicker to set.
             self.before.append(f"{self.guards.name(target, 'b')}[0] = {variable}")
         for name, recorded, _ in self.trace.twins.inputs:
             buffer = self.guards.name(recorded.value, "b")
             self.before.append(f"{buffer}[...] = {name}")
             if recorded.buffer in self._written:
                 self.after.append(f"{name}[...] = {buffer}")
-                if cause := overwrites.written_since(recorded, self.trace.began):
+                if cause := self.trace.cause_of_write(recorded):
                     self.after.append(f"overwrites.note_write({name}, {self.guards.name(cause)})")
 
     def _note_writes(self) -> None:
         """A graph that was built before this call must notice what the call overwrote."""
         by_cause: dict[str, list[object]] = {}
         for root in self.trace.state.values():
-            if root.buffer in self._written and (
-                cause := overwrites.written_since(root, self.trace.began)
-            ):
+            if root.buffer in self._written and (cause := self.trace.cause_of_write(root)):
                 by_cause.setdefault(cause, []).append(root.value)
         for cause, arrays in by_cause.items():
             name = self.guards.name

@@ -85,6 +85,13 @@ def _vars(value: Any) -> Any:
     return value.__dict__
 
 
+_FOR_BUILTINS: dict[int, Callable[..., Any]] = {
+    id(super): _super,
+    id(isinstance): _isinstance,
+    id(vars): _vars,
+}
+
+
 class FunctionTwins:
     """The functions that one trace has entered."""
 
@@ -102,7 +109,7 @@ class FunctionTwins:
             return self._replace
         if function is callable:
             return lambda value: callable(real_of(value))
-        return {id(super): _super, id(isinstance): _isinstance, id(vars): _vars}.get(id(function))
+        return _FOR_BUILTINS.get(id(function))
 
     def _by_name(self, function: Any, holder: Any, name: str, *rest: Any) -> Any:
         if function is not hasattr and (reason := bytecode.objection_to_attribute(name)):

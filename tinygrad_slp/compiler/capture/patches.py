@@ -15,8 +15,6 @@ from .guards import Guards
 from .plain_values import is_plain
 from .trust import is_users
 
-# The library calls these itself, so it matters not whether a step names them.
-_ALWAYS_USED = ("forward", "__init__")
 _IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
 _DESCRIPTORS = ("member_descriptor", "getset_descriptor", "_tuplegetter", "attrgetter", "device")
 
@@ -39,16 +37,14 @@ class Patches:
 
     def __init__(self, guards: Guards) -> None:
         self._guards = guards
-        self._names = set(_ALWAYS_USED)
+        self._names = set[str]()
         self._members: dict[Any, dict[str, Any]] = {}  # What each one held when it was reached.
         self._patched: dict[str, str] = {}
-        # Operators have no names in a step's code, so all of Tensor's own members are guarded.
-        members = vars(Tensor).values()
-        guards.require(f"[*{guards.name(members)}] == {guards.name(list(members))}")
+        # Most of Tensor's methods are inherited, so replacing one adds a member.
+        guards.require(f"len({guards.name(vars(Tensor).keys())}) == {len(vars(Tensor))}")
 
     def watch_tensors(self) -> None:
-        """Any step can reach these classes through a result."""
-        self.watch(Tensor)
+        """Any step can reach `Parameter` and its base `Tensor` without naming them."""
         self.watch(Parameter)
 
     def watch(self, holder: Any) -> None:
@@ -65,8 +61,10 @@ class Patches:
                 if name.startswith("__") or any(name in vars(base) for base in bases):
                     self._names.add(name)
         if is_class and holder is not Tensor:
-            self.watch(bases[0])
-        self._check(self._names, [holder])
+            self.watch(holder.__base__)
+        # The library itself calls these two on an object that the step makes.
+        unnamed = set() if holder in (Tensor, Parameter) else {"forward", "__init__"}
+        self._check(self._names | unnamed, [holder])
 
     def note_names(self, names: Iterable[str]) -> None:
         """Note attribute names that the step may use on anything."""
@@ -79,9 +77,10 @@ class Patches:
         for holder in holders:
             for name in sorted(names & self._members[holder].keys()):
                 member = getattr(holder, name)
-                if holder is not Tensor and type(member) is not MethodType:
+                if type(member) is not MethodType:
                     guards.identical(guards.attribute(guards.name(holder), name), member)
-        for name in sorted(names & self._patched.keys()):
+        if used := names & self._patched.keys():
+            name = min(used)
             raise Refusal(
                 f"it uses {self._patched[name]}.{name}, whose code or state a replay cannot "
                 "follow there; use an ordinary function or variable"

@@ -13,7 +13,7 @@ from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, Si
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ...engine.tensor import Tensor
-from ...nn.module import Module
+from ...nn.module import EDITS_NOTED, Module
 from ..program.instructions import Refusal
 from .containers import TwinOf
 from .guards import Path
@@ -76,8 +76,10 @@ def _guarded_member(proxy: Proxy, name: str, after: type | None = None) -> Any:
     member = _defined_in(classes, name)
     if _is_internal(kind, name):
         return member
-    if path.code and kind is not real:
-        guards.identical(f"type({path.code})", kind)
+    if kind is not real:
+        _guard_type(proxy)
+    if name == "__call__" and is_library(kind) and member is vars(Module)["__call__"]:
+        kind = Module  # One guard serves for all of the library's layers.
     holder = f"super({guards.name(after)}, {guards.name(kind)})" if after else guards.name(kind)
     if member is _MISSING:
         if not hasattr(type(kind), name):
@@ -88,6 +90,28 @@ def _guarded_member(proxy: Proxy, name: str, after: type | None = None) -> Any:
     else:
         guards.identical(guards.attribute(holder, name), member)
     return member
+
+
+def _guard_type(proxy: Proxy) -> None:
+    twins, real, path, _ = subject_of(proxy)
+    if path.code:
+        guards = twins.guards
+        guards.require(f"type({path.code}) is {guards.name(type(real))}", _notes_edits(proxy))
+
+
+def _notes_edits(proxy: Proxy) -> bool:
+    """A module calls `note_edit` when it is given another `__class__` or `__dict__`."""
+    return isinstance(real_of(proxy), Module) and "__dict__" in EDITS_NOTED
+
+
+def _guard_not_overridden(proxy: Proxy, name: str) -> None:
+    """Require that the object has no attribute of its own that hides its class's method."""
+    twins, real, path, _ = subject_of(proxy)
+    guards, own = twins.guards, f"{path.code}.__dict__"
+    if not twins.known[id(real)].variable:  # It is always this object, so its dict can be named.
+        guards.require(f"{own} is {guards.name(vars(real))}", _notes_edits(proxy))
+        own = guards.name(vars(real))
+    guards.require(f"{guards.name(name, 'k')} not in {own}")
 
 
 def _is_internal(kind: type, name: str) -> bool:
@@ -158,7 +182,7 @@ def _instance_attribute(proxy: Proxy, name: str) -> Any:
         code = inner.code or guards.attribute(guards.name(kind), name)
         return twins.of(member, Path(code, inner.label))
     if path.code and own is not None and not _is_internal(kind, name):
-        guards.require(f"{guards.name(name, 'k')} not in {path.code}.__dict__")
+        _guard_not_overridden(proxy, name)
     return _bind(proxy, name, _guarded_member(proxy, name))
 
 
@@ -253,7 +277,7 @@ class Proxy:
     def __getattribute__(self, name: str) -> Any:
         twins, real, path, twin_of = subject_of(self)
         if name == "__class__":
-            twins.guards.identical(path.code and f"type({path.code})", type(real))
+            _guard_type(self)
             return type(real)
         twins.check_readable(real)
         if name == "training" and id(real) in twins.modes:
@@ -300,7 +324,8 @@ class Proxy:
     def __hash__(self) -> int:
         if _has_own(self, "__hash__"):
             _refuse(self, "uses {} as a key")
-        subject_of(self).twins.compares_identity = True
+        twins, real, _, twin_of = subject_of(self)
+        twins.compares_identity |= twin_of is not None and bool(twins.known[id(real)].variable)
         return object.__hash__(self)
 
     def __ne__(self, other: object) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds, normalize_axis_tuple
 from numpy.typing import NDArray
 
-from ...checks.overwrites import now, owner
+from ...checks.overwrites import now, owner, written_since
 from ..program.costs import Budget
 from ..program.instructions import Buffer, Instruction, Refusal, View, address, copying, whole
 from .guards import Guards
@@ -104,6 +104,10 @@ class Recorder:
         if self.budget:
             self.budget.spend(instruction)
         self.program.append(instruction)
+
+    def cause_of_write(self, array: Any) -> str | None:
+        """What the step last wrote to this array with, if it did so through a tensor."""
+        return written_since(array, self.began)
 
     # ---- Where arrays come from
 
@@ -385,6 +389,6 @@ class Recorder:
             return value
         return self.copied(value, np.array(value.example))
 
-    def new_array(self, array: Any) -> TracedArray:
+    def new_array(self, array: Any) -> Any:
         """An array made from no input is filled afresh in each replay, as it may be written."""
         return array if type(array) is TracedArray else self.copied(array, np.array(array))

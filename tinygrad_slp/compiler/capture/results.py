@@ -89,14 +89,13 @@ class Results:
                 return self._assigned(f"[{items}]")
             return f"({items})" if kind is tuple else f"tuple.__new__({name(kind)}, ({items}))"
         if kind is SimpleNamespace:
-            return self._with_attributes(f"{name(kind)}()", vars(value))
+            return self._set_attributes(self._assigned(f"{name(kind)}()"), vars(value))
         if kind is Proxy and not any(map(is_library, value.__class__.__mro__)):
             real = subject_of(value).real
             state: Any = object.__getstate__(real)  # Its dict, or its dict and its slots.
             own, slots = state if type(state) is tuple else (state, None)
-            return self._with_attributes(
-                f"object.__new__({name(type(real))})", {**(own or {}), **(slots or {})}
-            )
+            variable = self._assigned(f"object.__new__({name(type(real))})")
+            return self._set_attributes(variable, {**(own or {}), **(slots or {})})
         raise Refusal(
             f"it returns a {value.__class__.__name__}; return tensors, numbers and their containers"
         )
@@ -106,8 +105,7 @@ class Results:
         self.lines.append(f"{variable} = {expression}")
         return variable
 
-    def _with_attributes(self, expression: str, attributes: dict[str, Any]) -> str:
-        variable = self._assigned(expression)
+    def _set_attributes(self, variable: str, attributes: dict[str, Any]) -> str:
         for name, value in attributes.items():
             key, code = self.guards.name(name, "k"), self.code_for(value)
             self.lines.append(f"object.__setattr__({variable}, {key}, {code})")
@@ -115,7 +113,7 @@ class Results:
 
     def keep(self, value: Any) -> View:
         """Where the program leaves an array."""
-        array = self.trace.new_array(value)
+        array: TracedArray = self.trace.new_array(value)
         if array.buffer.role != "temporary":
             raise Refusal("it hands out a view of a tensor from outside the call; use clone()")
         self.kept.add(array.buffer)
@@ -126,21 +124,23 @@ class Results:
         name, buffer = self.guards.name, view.buffer
         everything = buffer.whole()
         if buffer not in self.copies:
-            self.copies[buffer] = self._assigned(f"{name(Later(everything), 'b')}.copy('K')")
+            order = "" if everything.is_contiguous else "'K'"
+            self.copies[buffer] = self._assigned(f"{name(Later(everything), 'b')}.copy({order})")
         if view == everything:
             return self.copies[buffer]
         layout = f"{view.shape}, {name(view.dtype)}, {self.copies[buffer]}.ravel('K')"
         return f"{name(np.ndarray)}({layout}, {view.offset}, {view.strides})"
 
     def _tensor(self, tensor: Tensor) -> str:
-        arguments = self._copy_of(self.keep(tensor.array))
+        name, array = self.guards.name, self._copy_of(self.keep(tensor.array))
+        node = None if tensor.is_leaf else _spent_node(tensor)
+        # This is `Tensor.holding`, whose call would be a twentieth of a small step.
+        variable = self._assigned(f"{name(object.__new__, 'f')}({name(Tensor)})")
+        fields = {"array": array, "node": name(node), "is_tracked": name(tensor.requires_grad)}
+        fields |= {"view_of": "None", "stored_grad": self.code_for(tensor.stored_grad)}
+        self.lines += [f"{variable}.{field} = {code}" for field, code in fields.items()]
         attributes = {k: x for k, x in vars(tensor).items() if k not in _SET_APART}
-        if tensor.stored_grad is not None:
-            attributes["stored_grad"] = tensor.stored_grad
-        if tensor.requires_grad:
-            node = None if tensor.is_leaf else _spent_node(tensor)
-            arguments += f", {self.guards.name(node)}, True"
-        variable = self._with_attributes(f"wrap({arguments})", attributes)
+        self._set_attributes(variable, attributes)
         if used_by := tensor.used_by:
             self.lines.append(f"{variable}.used_by = {self.guards.name(used_by)}")
         if tensor.node and tensor.node.name:

@@ -73,7 +73,8 @@ def guard_memory(trace: Trace, written: Collection[Buffer]) -> None:
             for other in inputs.values():
                 if other != name:
                     guards.require(f"not {overlap}({min(name, other)}, {max(name, other)})")
-    has_changed_state, read_late = False, set()
+    has_changed_state = False
+    read_late: set[Buffer] = set()
     for step in trace.program:
         if has_changed_state:
             read_late.update(view.buffer for view in step.inputs)

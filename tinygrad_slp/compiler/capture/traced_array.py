@@ -38,7 +38,7 @@ def _from_value(name: str) -> Any:
     return property(lambda self: getattr(self.value, name))
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
@@ -179,7 +179,7 @@ class TracedArray(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> TracedArray:
         key = key if isinstance(key, tuple) else (key,)
         if self.is_scalar:
-            return self.recorder.as_array(self)[key]
+            return self.recorder.copied(self, self.value.copy())[key]
         if _is_basic(key):
             view = self._view_at(key)
             return view if view.ndim or ... in key else self.recorder.copied(view, view.value[()])

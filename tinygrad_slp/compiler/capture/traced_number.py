@@ -46,7 +46,7 @@ class ValueNeeded(Refusal):
         self.sources = sources
 
 
-def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(self: TracedNumber, *others: Any) -> Any:
         if not all(map(is_number, others)):
             return NotImplemented

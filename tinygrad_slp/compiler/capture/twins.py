@@ -277,6 +277,7 @@ class Twins:
 
     def _input_container(self, value: Any, path: Path) -> Any:
         path = self._bound(value, path)
+        twin: Any
         if type(value) in _DICTS:
             twin = DictTwin(self, value, path, self.of_input)
         elif type(value) is list or _is_tuple(value):
