@@ -128,7 +128,7 @@ def all_true(condition: Condition) -> bool:
     if active.recorder:
         return active.recorder.all_true(condition)
     if type(condition) is np.ndarray:
-        return np.count_nonzero(condition) == condition.size
+        return bool(np.count_nonzero(condition) == condition.size)
     return bool(condition)
 
 

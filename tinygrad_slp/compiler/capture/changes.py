@@ -31,15 +31,16 @@ class Changes:
     def begin_trace(self) -> None:
         """Forget which paths the last trace took."""
         self._keys: dict[str | None, Key] = {}
-        self._labels: Counter[str] = Counter()
+        self._labels: dict[str, int] = {}
         self._complaints: dict[Key, str] = {}
 
     def key(self, path: Path) -> Key:
         """A name for a path that is the same in the next trace, as its code is not."""
-        if path.code not in self._keys:
-            self._keys[path.code] = (path.label, self._labels[path.label])
-            self._labels[path.label] += 1
-        return self._keys[path.code]
+        key = self._keys.get(path.code)
+        if key is None:
+            key = self._keys[path.code] = (path.label, self._labels.get(path.label, 0))
+            self._labels[path.label] = key[1] + 1
+        return key
 
     def count(self, path: Path, value: Any, advice: str = "") -> int:
         """Note the value that a path leads to, and return how often that has changed."""

@@ -29,11 +29,12 @@ class _Globals(dict[str, Any]):
 
     def __init__(self, twins: Twins, function: FunctionType, uncalled: frozenset[str]) -> None:
         super().__init__(__builtins__={}, __name__=module_of(function))
-        self.twins, self.function, self.uncalled = twins, function, uncalled
+        self.twins, self.uncalled = twins, uncalled
+        self.scopes = (function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
 
     def __getitem__(self, name: str) -> Any:
         guards = self.twins.guards
-        for scope in (self.function.__globals__, self.function.__builtins__):
+        for scope in self.scopes:
             key, holder = guards.name(name, "k"), guards.name(scope)
             if name in scope:
                 value = scope[name]

@@ -27,6 +27,8 @@ _ORDINARY_LOOKUPS: list[Any] = [
     kind.__getattribute__ for kind in (object, ModuleType, SimpleNamespace, functools.partial)
 ]
 _ORDINARY_SETTERS = (object.__setattr__, SimpleNamespace.__setattr__)
+# `train()` and `parameters()` call these on every layer, and their guards would add up.
+_WALKS = ("children", "named_children", "named_modules", "__setattr__")
 _ADVICE = {
     "random": "draw with tg.rand or its siblings, or pass the numbers in",
     "print": "return the values, and print them outside",
@@ -70,11 +72,11 @@ def _defined_in(classes: tuple[type, ...], name: str) -> Any:
 
 def _guarded_member(proxy: Proxy, name: str, after: type | None = None) -> Any:
     """A member of the object's class, or of the bases `after` one, as that class stores it."""
-    twins, real, path, _ = subject_of(proxy)
+    twins, real, _, _ = subject_of(proxy)
     guards, kind = twins.guards, real if isinstance(real, type) else type(real)
     classes = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
     member = _defined_in(classes, name)
-    if _is_internal(kind, name):
+    if _is_internal(kind, name, member):
         return member
     if kind is not real:
         _guard_type(proxy)
@@ -114,10 +116,11 @@ def _guard_not_overridden(proxy: Proxy, name: str) -> None:
     guards.require(f"{guards.name(name, 'k')} not in {own}")
 
 
-def _is_internal(kind: type, name: str) -> bool:
-    """Whether it is a member that only the library knows of, so that nobody replaces it."""
-    is_private = name.startswith("_") and not name.startswith("__")
-    return is_library(kind) and (is_private or getattr(kind, "_fixed", False))
+def _is_internal(kind: type, name: str, member: Any) -> bool:
+    """Whether it is a member of the library's that nobody replaces once a step has compiled."""
+    if (name.startswith("_") and not name.startswith("__")) or name in _WALKS:
+        return is_library(member) or (is_library(kind) and member is _MISSING)
+    return getattr(kind, "_fixed", False) and is_library(kind)
 
 
 def _is_method(member: Any) -> bool:
@@ -181,7 +184,7 @@ def _instance_attribute(proxy: Proxy, name: str) -> Any:
             return member
         code = inner.code or guards.attribute(guards.name(kind), name)
         return twins.of(member, Path(code, inner.label))
-    if path.code and own is not None and not _is_internal(kind, name):
+    if path.code and own is not None and not _is_internal(kind, name, member):
         _guard_not_overridden(proxy, name)
     return _bind(proxy, name, _guarded_member(proxy, name))
 

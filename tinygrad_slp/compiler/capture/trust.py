@@ -61,7 +61,12 @@ def is_library(value: Any) -> bool:
     """Whether a function or class is from a part of this library that a step may use."""
     if type(value) is not FunctionType and not isinstance(value, type):
         return False
-    package, _, rest = module_of(value).partition(".")
+    return _is_for_training(module_of(value))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_for_training(module: str) -> bool:
+    package, _, rest = module.partition(".")
     return package == LIBRARY and rest.partition(".")[0] not in _NOT_FOR_TRAINING
 
 
