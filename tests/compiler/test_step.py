@@ -10,6 +10,7 @@ import sys
 import threading
 import warnings
 import weakref
+from pathlib import Path
 
 import pytest
 
@@ -196,3 +197,44 @@ def test_a_child_can_call_a_step_that_another_thread_was_replaying():
     may_leave.set()
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
+
+
+TYPED_SCRIPT = """
+from typing import Any, assert_type
+import tinygrad_slp as tg
+
+@tg.compile
+def step(x: tg.Tensor, weight: float = 1) -> tg.Tensor:
+    return x
+
+@tg.compile(backend="llvm")
+def pair(x: tg.Tensor) -> tuple[tg.Tensor, int]:
+    return x, 1
+
+class Agent:
+    @tg.compile(backend="numpy")
+    def learn(self, x: tg.Tensor) -> float:
+        return 1.0
+
+x = tg.ones(1)
+assert_type(step(x, weight=2), tg.Tensor)
+assert_type(step.repeat(3, x), tg.Tensor)
+assert_type(step.report(), str)
+assert_type(pair(x), tuple[tg.Tensor, int])
+assert_type(pair.repeat(3, x), Any)
+assert_type(Agent().learn(x), float)
+assert_type(Agent().learn.repeat(3, x), tg.Tensor)
+step("text")  # type: ignore[arg-type]
+step.repeat(3, x, scale=2)  # type: ignore[call-overload]
+tg.compile(backend="gpu")  # type: ignore[call-overload]
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("backend", ["any"])
+def test_a_script_passes_strict_type_checking(backend, tmp_path, monkeypatch):
+    api = pytest.importorskip("mypy.api")
+    monkeypatch.setenv("MYPYPATH", str(Path(tg.__file__).parents[1]))
+    options = ["--strict", "--config-file=", "--follow-imports=silent", f"--cache-dir={tmp_path}"]
+    report, _, status = api.run([*options, "-c", TYPED_SCRIPT])
+    assert status == 0, report
