@@ -1,5 +1,6 @@
 """A recorded step: a straight line of instructions that read and write views of buffers."""
 
+import functools
 import math
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -68,6 +69,7 @@ class View(NamedTuple):
         return np.asarray(SimpleNamespace(__array_interface__=interface, keep=self.buffer.memory))
 
 
+@functools.lru_cache(256)
 def contiguous_strides(shape: Shape, itemsize: int) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

@@ -27,6 +27,12 @@ def _store(out: Array, function: Callable[..., Any], *inputs: Any) -> None:
     out[...] = function(*inputs)
 
 
+def _quickest_product(inputs: list[Array], out: Array) -> Callable[..., Any]:
+    """np.matmul is very slow where it cannot use BLAS: on outer products and on odd strides."""
+    suits_blas = inputs[0].shape[-1] > 1 and all(x.flags.forc for x in inputs)
+    return np.matmul if out.size > _LARGEST_DOT and suits_blas else np.ndarray.dot
+
+
 def numpy_call(step: Instruction, arrays: list[Array]) -> Callable[[], object]:
     """`arrays` holds the instruction's inputs and then its output."""
     bind, function = functools.partial, step.function
@@ -42,7 +48,7 @@ def numpy_call(step: Instruction, arrays: list[Array]) -> Callable[[], object]:
     if step.kind == "reduce":
         return bind(function.reduce, *inputs, step.axes, None, out, out.ndim == inputs[0].ndim)
     if step.kind == "dot":
-        return bind(np.matmul if out.size > _LARGEST_DOT else np.ndarray.dot, *inputs, out)
+        return bind(_quickest_product(inputs, out), *inputs, out)
     if step.kind == "take":
         return bind(_store, out, np.ndarray.take, *inputs, 0)
     if step.kind == "flush":
