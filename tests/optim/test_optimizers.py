@@ -282,3 +282,22 @@ def test_a_subclass_may_write_its_own_step_and_state():
 def test_adagrad_names_a_negative_setting(name):
     with pytest.raises(ValueError, match=f"{name} must be .* 0 or more"):
         optim.Adagrad(parameters(1), **{name: -1})
+
+
+@every_optimizer
+def test_a_lazy_layer_may_get_its_optimizer_before_its_weights(make):
+    layer = tg.nn.LazyLinear(2)
+    opt = make(layer.parameters())
+    layer(tg.ones(3))
+    twin = make(copy.deepcopy(layer).parameters())
+    assert step(opt) == step(twin)
+
+
+def test_a_subclass_may_write_only_its_update():
+    class Sign(optim.Optimizer):
+        def update(self, weights, grad, state, lr):
+            weights -= lr * np.sign(grad)
+
+    assert step(Sign(parameters(1), {"lr": 0.5}))[0][0] in (0.5, 1.5)
+    with pytest.raises(NotImplementedError, match="no step method"):
+        step(optim.Optimizer(parameters(1), {}))

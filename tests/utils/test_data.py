@@ -233,3 +233,9 @@ def test_a_weighted_sampler_follows_its_generator_and_its_weights():
 def test_bad_weights_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         WeightedRandomSampler(*arguments)
+
+
+def test_floats_are_not_taken_for_positions(rows):
+    for loader in (DataLoader(rows, sampler=[0.5]), DataLoader(Subset(rows, np.array([0.5])))):
+        with pytest.raises(TypeError, match="integer"):
+            list(loader)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine.op import Array
 from ..ops.fast import constant
-from ..tracing import as_array
+from ..tracing import as_array, as_operand
 from .bundle import Entry
 from .groups import Group, Params
 from .optimizer import Optimizer
@@ -73,15 +73,15 @@ class Adam(Optimizer):
         corrected_eps = eps * root_bias_correction
 
         mean, square = state["exp_avg"], state["exp_avg_sq"]
-        change = as_array(np.square(grad))
+        change = as_array(np.square(grad, state["scratch"]))
         _blend(square, change, beta2, change)
         _blend(mean, grad, beta1, change)
         if amsgrad:
             square = np.maximum(state["max_exp_avg_sq"], square, out=state["max_exp_avg_sq"])
         np.sqrt(square, change)
-        change += corrected_eps
+        change += as_operand(corrected_eps, change.dtype)
         np.divide(mean, change, change)
-        change *= step_size
+        change *= as_operand(step_size, change.dtype)
         if weight_decay and not self._decays_gradient:
             change += lr * weight_decay * weights
         weights -= change
@@ -148,7 +148,7 @@ class RMSprop(Optimizer):
         """Renew the averages and take one step, in place."""
         if weight_decay:
             grad = grad + weight_decay * weights
-        square, change = state["square_avg"], as_array(np.square(grad))
+        square, change = state["square_avg"], as_array(np.square(grad, state["scratch"]))
         _blend(square, change, alpha, change)
         if centered:  # Divide by the standard deviation instead.
             _blend(state["grad_avg"], grad, alpha, change)
@@ -183,9 +183,7 @@ class Adagrad(Optimizer):
         start = {"initial_accumulator_value": initial_accumulator_value}
         super().__init__(params, {**settings, **start, "maximize": maximize})
         for group in self.param_groups:  # As in PyTorch, the sums are there from the start.
-            trained = [
-                p for p in group["params"] if p.requires_grad and p.numel()
-            ]  # Not lazy ones.
+            trained = [p for p in group["params"] if p.requires_grad and p.array.size]
             self._bundles(group, self._state_names(group), trained)
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
@@ -209,7 +207,7 @@ class Adagrad(Optimizer):
         if weight_decay:
             grad = grad + weight_decay * weights
         step_size = lr / (1 + (state["step"] - 1) * lr_decay) if lr_decay else lr
-        total, change = state["sum"], as_array(np.square(grad))
+        total, change = state["sum"], as_array(np.square(grad, state["scratch"]))
         total += change
         np.sqrt(total, change)
         change += eps

@@ -10,7 +10,7 @@ from ..engine.tensor import Tensor
 from ..tracing import as_operand
 from . import mistakes
 from .bundle import Bundle, Entry, State, widened
-from .bundling import Bundling, are_whole, bundled_copy, check_writable
+from .bundling import Bundling, bundled_copy, check_writable
 from .groups import Group, Params, checked_group, listed_groups, read_settings
 from .state_dicts import check_loaded_shapes, packed_state, unpacked_state
 
@@ -23,7 +23,7 @@ Update = tuple[Array, Array, Entry, Group]  # The weights, their gradient, state
 def _without_state(params: list[Any], settings: Group, maximize: Any) -> list[Update]:
     """One update for each parameter. NumPy takes `lr` faster as an array of the right dtype."""
     updates: list[Update] = []
-    lr, dtype = settings["lr"], None
+    lr, dtype = settings.get("lr", 0), None
     for param in params:
         weights, grad = param.array, param.stored_grad.array
         if not weights.flags.writeable:
@@ -63,7 +63,7 @@ class Bookkeeping:
         self.param_groups.append(checked_group(param_group, self.defaults, self.param_groups))
 
     def _state_names(self, group: Group) -> tuple[str, ...]:
-        """The arrays that `update` finds in its `state`, beside the number "step"."""
+        """The arrays that `update` finds in its `state`, beside "step" and "scratch"."""
         return ()
 
     def _start_value(self, group: Group) -> float:
@@ -101,8 +101,8 @@ class Bookkeeping:
 
     def _bundles(self, group: Group, names: tuple[str, ...], params: list[Tensor]) -> list[Bundle]:
         """These parameters of a group, in bundles that have the named state."""
-        bundles = self._bundling.bundles(params)
-        if not are_whole(bundles, len(params), names, self.state):
+        bundles = self._bundling.find(params, names, self.state)
+        if bundles is None:
             start = self._start_value(group)
             self._bundling = self._bundling.renewed(params, names, start, self.state)
             bundles = self._bundling.bundles(params)

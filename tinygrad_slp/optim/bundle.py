@@ -4,6 +4,7 @@ The state stays the user's. Each entry is an ordinary tensor that begins as a vi
 vector and is never moved afterwards. A parameter whose entries are replaced leaves its bundle.
 """
 
+import itertools
 import math
 import operator
 from typing import Any, Self
@@ -12,10 +13,12 @@ import numpy as np
 
 from ..engine.op import Array
 from ..engine.tensor import Tensor
-from ..tracing import all_true, as_float, flush_tiny
+from ..tracing import active, all_true, as_float, flush_tiny
 
 Arrays = dict[str, Array]
-Entry = dict[str, Any]  # In an update, a parameter's state is arrays, and the number "step".
+# A parameter's state. An update gets it as arrays, with "step" as a number, and with "scratch": an
+# array that it may overwrite, or None.
+Entry = dict[str, Any]
 State = dict[Tensor, Entry]
 
 _FLUSH_PERIOD = 128
@@ -91,9 +94,12 @@ class Bundle:
         first = arrays[self.names[0]]
         self.floor = float(np.finfo(first.dtype).tiny) * _FLUSH_MARGIN
         self.is_joined = len(params) > 1
+        self.operands: Entry = {**arrays, "scratch": None}
         if self.is_joined:
             shapes = [param.shape for param in params]
+            self.offsets = [0, *itertools.accumulate(map(math.prod, shapes))]
             self.grad, self.change = np.zeros_like(first), np.zeros_like(first)
+            self.operands["scratch"] = self.change
             self.grad_parts = list(zip(params, cut(self.grad, shapes)))
             self.change_parts = list(zip(params, cut(self.change, shapes)))
 
@@ -101,11 +107,15 @@ class Bundle:
         """Whether the members are as they were bundled, and their counts still agree."""
         if names != self.names or not are_unchanged(self.members, state):
             return False
-        return not self.is_joined or bool(all_true(self.counts == self.count))
+        if not self.is_joined:
+            return True
+        if active.recorder:
+            return all_true(self.counts == self.count)
+        return len(set(self.counts.tolist())) == 1  # The same, in a quarter of the time.
 
     def part(self, start: int, stop: int, state: State) -> "Bundle":
         """A bundle of two or more neighbouring parameters, on the same memory."""
-        first, last = (sum(p.numel() for p in self.params[:end]) for end in (start, stop))
+        first, last = self.offsets[start], self.offsets[stop]
         arrays = {name: vector[first:last] for name, vector in self.arrays.items()}
         return Bundle(self.params[start:stop], self.counts[start:stop], arrays, state)
 
@@ -123,7 +133,7 @@ class Bundle:
             weights, grad = param.array, widened(param.stored_grad.array)
         if flushes and (is_due := step % _FLUSH_PERIOD == 0) is not False:
             flush_tiny(self.arrays.values(), self.floor, is_due)
-        return weights, grad, {**self.arrays, "step": step}
+        return weights, grad, {**self.operands, "step": step}
 
 
 class JoinedWeights:
@@ -138,7 +148,8 @@ class JoinedWeights:
         return factor * widened(np.concatenate([p.array for p in self.bundle.params], None))
 
     def __isub__(self, change: Array) -> Self:
-        self.bundle.change[...] = change  # Already cut into parts, which pays for this copy.
+        if change is not self.bundle.change:
+            self.bundle.change[...] = change  # Already cut into parts, which pays for this copy.
         for param, part in self.bundle.change_parts:
             weights = param.array
             weights -= part

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,24 @@ class Bundling:
     def __init__(self, bundle_of: dict[Tensor, Bundle]) -> None:
         self.bundle_of = bundle_of
 
-    def bundles(self, params: list[Tensor]) -> list[Any]:
-        """The bundles that these parameters are in, with None for those that have none."""
-        return list(dict.fromkeys(map(self.bundle_of.get, params)))
+    def find(
+        self, params: list[Tensor], names: tuple[str, ...], state: State
+    ) -> list[Bundle] | None:
+        """The bundles that consist of just these parameters, if they are all current."""
+        bundles: dict[Bundle, None] = {}
+        members = 0
+        for param in params:
+            bundle = self.bundle_of.get(param)
+            if bundle not in bundles:
+                if bundle is None or not bundle.is_current(names, state):
+                    return None
+                bundles[bundle] = None
+                members += len(bundle.params)
+        return list(bundles) if members == len(params) else None
+
+    def bundles(self, params: Iterable[Tensor]) -> list[Bundle]:
+        """The bundles that any of these parameters are in."""
+        return list(dict.fromkeys(filter(None, map(self.bundle_of.get, params))))
 
     def renewed(
         self, params: list[Tensor], names: tuple[str, ...], start: float, state: State
@@ -43,7 +59,7 @@ class Bundling:
         bundle_of, wanted = dict(self.bundle_of), set(params)
         is_any_joined = any(bundle.is_joined for bundle in bundle_of.values())
         sharing = _sharing(state) if is_any_joined else set()
-        for old in filter(None, self.bundles([*params, *sharing])):
+        for old in self.bundles([*params, *sharing]):
             is_whole = wanted.issuperset(old.params) and sharing.isdisjoint(old.params)
             if is_whole and old.is_current(names, state):
                 continue
@@ -58,15 +74,6 @@ class Bundling:
             if param not in bundle_of:
                 bundle_of[param] = _alone(param, names, state)
         return Bundling(bundle_of)
-
-
-def are_whole(bundles: list[Any], count: int, names: tuple[str, ...], state: State) -> bool:
-    """Whether the bundles of `count` parameters are all current, and have no other members."""
-    for bundle in bundles:
-        if bundle is None or not bundle.is_current(names, state):
-            return False
-        count -= len(bundle.params)
-    return count == 0
 
 
 def bundled_copy(params: list[Tensor], names: tuple[str, ...], state: State) -> dict[Any, Bundle]:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ..engine.grad_mode import enable_grad
+from ..engine.op import Array
 from ..quiet import quietly
 from .bookkeeping import Bookkeeping
+from .bundle import Entry
 
 __all__ = ["Optimizer"]
 
@@ -28,12 +30,15 @@ class Optimizer(Bookkeeping):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient, after calling `closure` for the loss."""
         loss = None if closure is None else enable_grad()(closure)()
-        quiet = quietly()
-        # These are bare arrays, not tensors, so the update is no part of any graph.
+        quiet = quietly()  # Without NumPy's warnings.
+        # `weights` is a parameter's own array and `grad` that of its `.grad`. They are not tensors,
+        # so the update is no part of any graph. `settings` are its group's: lr, momentum and so on.
         for weights, grad, state, settings in self._begin_step():
             quiet.run(self.update, weights, grad, state, **settings)
         return loss
 
-    def update(self, weights: Any, grad: Any, state: Any, *args: Any, **settings: Any) -> None:
+    def update(
+        self, weights: Array, grad: Array, state: Entry, *args: Any, **settings: Any
+    ) -> None:
         """Change one parameter's array in place. Each optimizer has its own rule."""
         raise NotImplementedError(f"{type(self).__name__} has no step method. Write one.")

@@ -46,7 +46,11 @@ class SGD(Optimizer):
         if momentum:  # Follow a decaying sum of past gradients, as a rolling ball would.
             velocity = state["momentum_buffer"]
             velocity *= momentum
-            velocity += grad * (1 - dampening * (state["step"] > 1)) if dampening else grad
+            if dampening:
+                is_later_step = state["step"] > 1  # The first gradient counts in full.
+                velocity += (1 - dampening * is_later_step) * grad
+            else:
+                velocity += grad
             grad = grad + momentum * velocity if nesterov else velocity
         weights -= lr * grad
 

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +81,7 @@ class DataLoader(Generic[T_co]):
             raise ValueError(f"timeout must be 0 or more seconds, not {timeout}.")
         if shuffle and sampler is not None:
             raise ValueError("A sampler sets the order itself. Leave shuffle out.")
-        self.dataset: Any = dataset
+        self.dataset = cast(Any, dataset)
         self.batch_size, self.drop_last = int(batch_size), drop_last
         self.shuffle, self.generator, self.collate_fn = shuffle, generator, collate_fn
         self.sampler: Any = range(len(self.dataset)) if sampler is None else sampler
@@ -119,15 +120,19 @@ def _rows_of(data: Tensor, rows: Rows) -> Tensor:
     return Tensor.holding(data.array.take(rows, 0))
 
 
+def _as_rows(positions: Iterable[Any]) -> Rows:
+    """Refuses a float, which NumPy would round down: weights are not positions."""
+    return np.fromiter(map(operator.index, positions), np.int64)
+
+
 def _in_batches(positions: Iterator[int], size: int) -> Iterator[Rows]:
-    while len(rows := np.fromiter(itertools.islice(positions, size), int)):
+    while len(rows := _as_rows(itertools.islice(positions, size))):
         yield rows
 
 
 def _looked_up(indices: Any, rows: Rows) -> Rows:
     """`indices[rows]`, at a cost that does not grow with the length of `indices`."""
     if isinstance(indices, (list, tuple, range)):
-        return np.fromiter(map(indices.__getitem__, rows.tolist()), int, len(rows))
+        return _as_rows(map(indices.__getitem__, rows.tolist()))
     indices = indices.array if isinstance(indices, Tensor) else np.asanyarray(indices)
-    found: Rows = to_array(indices[rows], dtypes.int64)
-    return found
+    return _as_rows(to_array(indices[rows]).tolist())
