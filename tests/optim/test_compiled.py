@@ -47,6 +47,7 @@ def test_an_edit_of_the_state_between_replays(edit):
     pair.steps(3)
 
 
+@pytest.mark.long
 def test_heads_that_take_turns():
     def make_step(w):
         def step(x, y, head):
@@ -89,6 +90,7 @@ def test_a_schedule_that_steps_inside(make):
     Pair(make_step=make_step).steps(8)
 
 
+@pytest.mark.long
 @each(("scale", "p"), [(1.0, 2), (0.0, 2), (1e200, 2), (1e-200, 2), (1.0, 1), (1.0, "inf")])
 def test_clipping(scale, p):
     def make_step(w):

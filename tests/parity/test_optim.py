@@ -103,6 +103,7 @@ def test_a_run_continues_in_the_other_library(name, source, target):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", OPTIMIZERS)
 @pytest.mark.parametrize("loss", ["CrossEntropyLoss", "BCEWithLogitsLoss", "MSELoss"])
 def test_hundred_steps_of_a_network(name, loss):
@@ -306,7 +307,7 @@ def lbfgs(lib, values, **settings):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 def test_lbfgs_visits_the_same_points(loss_of, settings, seed):
     values = [1.0, *np.random.default_rng(seed).normal(size=(2, 3))]
     ours, theirs = (lbfgs(lib, values, **settings) for lib in (tg, torch))
