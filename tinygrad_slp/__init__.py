@@ -26,9 +26,8 @@ from .arrays.sampling import Generator
 from .arrays.sizes import Size
 from .checkpoint import load, save
 from .checks.warning import TrainingWarning
-from .compat.unsupported import check_device as set_default_device
-from .compat.unsupported import device
-from .compat.unsupported import unknown_name as _unknown_name
+from .compat.devices import device, set_default_device, use_deterministic_algorithms
+from .compat.left_out import unknown_name as _unknown_name
 from .engine.grad_mode import (
     enable_grad,
     inference_mode,
@@ -72,10 +71,11 @@ __all__ = [
     "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort",
     "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "t", "tan",
     "tanh", "tensor", "testing", "topk", "transpose", "true_divide", "uint8", "unbind", "unique",
-    "unsqueeze", "utils", "var", "viz", "vstack", "where", "zeros", "zeros_like",
+    "unsqueeze", "use_deterministic_algorithms", "utils", "var", "viz", "vstack", "where",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 half, float, double, int, long = float16, float32, float64, int32, int64
 accelerator = cuda

@@ -10,6 +10,8 @@ import pytest
 
 import tinygrad_slp as tg
 
+from . import api_reference
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n?```text\n(.*?)```)?", re.DOTALL)
@@ -48,3 +50,8 @@ def test_the_api_reference_has_every_public_name():
         if not name.startswith("_") and not isinstance(getattr(owner, name), ModuleType)
     }
     assert public - listed == set()
+
+
+def test_the_api_reference_says_what_the_docstrings_say():
+    is_current = api_reference.PAGE.read_text("utf-8") == api_reference.page()
+    assert is_current, "Run: python -m tests.docs.api_reference"

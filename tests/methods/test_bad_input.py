@@ -13,7 +13,6 @@ from tinygrad_slp.nn import functional as F
 from tinygrad_slp.utils.data import DataLoader, TensorDataset, random_split
 
 X, LABELS = tg.arange(12.0).view(4, 3), tg.tensor([0, 1, 1, 0])
-DOCS = "docs/pytorch.md"
 
 
 @pytest.fixture
@@ -131,9 +130,28 @@ MODULES += " utils utils.data cuda backends"
 @pytest.mark.parametrize(
     "owner", [tg, *operator.attrgetter(*MODULES.split())(tg)], ids=lambda x: None
 )
-def test_an_unknown_name_points_to_the_docs(owner):
-    with pytest.raises(AttributeError, match=f"'conv2d'.*{DOCS}"):
-        _ = owner.conv2d
+def test_an_unknown_name_says_where_to_look(owner):
+    with pytest.raises(AttributeError, match=rf"'quantize'.*dir\({owner.__name__}\)"):
+        _ = owner.quantize
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("nn.Conv2d", "nn.Flatten and nn.Linear"),
+        ("nn.functional.max_pool2d", "nn.Flatten and nn.Linear"),
+        ("nn.LSTM", "loop over the steps"),
+        ("func", "autograd.functional.jacobian"),
+        ("vmap", "a batch dim"),
+        ("linalg", "numpy.linalg"),
+        ("nn.init.xavier_uniform", "write xavier_uniform_"),
+        ("cuda.get_device_name", "on the CPU"),
+        ("autograd.Variable", "requires_grad=True"),
+    ],
+)
+def test_what_is_left_out_says_what_to_write_instead(path, advice):
+    with pytest.raises((AttributeError, ImportError), match=advice):
+        operator.attrgetter(path)(tg)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +174,7 @@ def test_an_unknown_name_points_to_the_docs(owner):
     ],
 )
 def test_an_unknown_argument_is_named(model, call):
-    with pytest.raises(TypeError, match="'out'|out="):
+    with pytest.raises(TypeError, match="'out'"):
         call(model, out=None)
 
 

@@ -3,4 +3,6 @@
 from ..compat.unsupported import unknown_names_of as _unknown_names_of
 from . import cudnn, mps
 
+__all__ = ["cudnn", "mps"]
+
 __getattr__ = _unknown_names_of(__name__)

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
+from .left_out import out_is_left_out
+
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
@@ -35,8 +37,8 @@ def takes_axis(function: Callable[P, R_co]) -> TakesAxis[P, R_co]:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if "axis" in kwargs or "keepdims" in kwargs:
-            kwargs = _respelled(kwargs)
+        if kwargs and not kwargs.keys().isdisjoint(("axis", "keepdims", "out")):
+            kwargs = _respelled(kwargs, function.__name__)
         return function(*args, **kwargs)
 
     return cast(TakesAxis[P, R_co], call)
@@ -47,7 +49,9 @@ def method_takes_axis(method: Callable[Concatenate[Any, P], R_co]) -> MethodTake
     return cast(MethodTakesAxis[P, R_co], takes_axis(method))
 
 
-def _respelled(kwargs: dict[str, Any]) -> dict[str, Any]:
+def _respelled(kwargs: dict[str, Any], function: str) -> dict[str, Any]:
+    if "out" in kwargs:
+        raise out_is_left_out(function)
     respelled = {_SPELLINGS.get(name, name): value for name, value in kwargs.items()}
     if len(respelled) < len(kwargs):
         raise TypeError("axis is another name for dim, and keepdims for keepdim. Give one of each.")

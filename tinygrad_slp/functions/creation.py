@@ -9,6 +9,7 @@ from ..arrays.intake import Data, check_fits, floats_from, to_array
 from ..arrays.sizes import Sizes, sizes_from
 from ..checks.overwrites import note_shared
 from ..compat.unsupported import check_device
+from ..compat.left_out import out_is_left_out
 from ..engine.op import Array, Shape
 from ..engine.tensor import Tensor
 from ..tracing import new_array
@@ -35,8 +36,13 @@ def finished(
     requires_grad: bool = False,
     device: Any = None,
     pin_memory: bool = False,
+    **others: object,
 ) -> Tensor:
     """A tensor on a new array, with the options that every factory takes."""
+    if "out" in others:
+        raise out_is_left_out("zeros")
+    if others:
+        raise TypeError(f"Unknown option {min(others)!r}. Use dtype, requires_grad or device.")
     check_device(device)
     if dtype is not None and array.dtype != dtypes.as_dtype(dtype):
         array = to_array(array, dtypes.as_dtype(dtype))

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import dtypes
 from ..arrays.intake import Data
 from ..compat.keywords import TakesAxis
+from ..compat.left_out import out_is_left_out
 from ..engine.tensor import Tensor
 from ..methods.sorting import ValuesAndIndices
 
@@ -40,7 +41,7 @@ def _function(method: Callable[Concatenate[Tensor, P], R]) -> TakesAxis[Concaten
     @functools.wraps(method)
     def function(input: Data, *args: P.args, **kwargs: P.kwargs) -> R:
         if "out" in kwargs:
-            raise TypeError(f"out= is left out. Write out.copy_(tg.{method.__name__}(...)).")
+            raise out_is_left_out(method.__name__)
         if not isinstance(input, Tensor):
             input = _beside(input, (*args, *kwargs.values()))
         return method(input, *args, **kwargs)
