@@ -45,7 +45,9 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
         if axis == (0,) and rows <= _SHORT:
             sums = x.T.dot(constant(1, x.dtype, (rows,)))
             return sums[None] if keepdims else sums
-        if axis == (0,) and type(x) is np.ndarray and x.flags.c_contiguous:
+        if axis == (0,) and active.recorder and active.recorder.fuses:
+            return np.add.reduce(x, 0, keepdims=keepdims)  # Machine code sums in blocks itself.
+        if axis == (0,) and x.flags.c_contiguous:
             return _tall_sums(x, keepdims)
         if axis == (1,) and columns <= _SHORT:
             return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
