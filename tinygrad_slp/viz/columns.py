@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.grad_mode import enable_grad
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..nn import Linear, Module, Sequential
 from ..walks.history import history

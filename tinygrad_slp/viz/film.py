@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
 
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..walks.history import history
 from .canvas import blank, literal

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..nn import Embedding, Linear, Module
 from .canvas import label_rows, log_limits, panel

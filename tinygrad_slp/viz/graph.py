@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ..engine.graph import Node
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..explaining.names import names_of, printable
 from ..explaining.notation import SMALL, number, numbers

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..explaining.notation import number
 from ..nn import Module
 from .canvas import literal, panel

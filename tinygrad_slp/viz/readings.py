@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.grad_mode import enable_grad
 from ..engine.graph import Node
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor, apply
 from ..explaining.readings import gradients_of
 from ..walks.history import values_of

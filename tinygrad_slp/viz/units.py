@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.graph import Node
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from .readings import leaf_value
 
 _PRODUCTS = ("linear", "matmul")

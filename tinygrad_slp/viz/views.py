@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays.intake import floats_from
 from ..engine.grad_mode import enable_grad, no_grad
-from ..engine.op import Value as Array
+from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..ops import activations
 from .canvas import literal
