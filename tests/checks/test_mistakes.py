@@ -1,10 +1,8 @@
 """Each mistake warns once, at the user's line, with the fix. Its correct twins stay quiet."""
 
 import copy
-import linecache
 import math
 import warnings
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -13,27 +11,11 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.nn import functional as F
 
+from .helpers import quiet, warns_once
+
 each = pytest.mark.parametrize
 X = tg.tensor([[0.0, 1.0], [1.0, 2.0], [2.0, 0.5]])
 Y = tg.tensor([0.0, 1.0, 1.0])
-
-
-@contextmanager
-def warns_once(message):
-    """The block gives one warning, from a line of this file that ends in `# warns`."""
-    with pytest.warns(tg.TrainingWarning, match=message) as caught:
-        yield
-    (warning,) = caught
-    assert warning.filename == __file__
-    assert linecache.getline(__file__, warning.lineno).endswith("# warns\n")
-
-
-@contextmanager
-def quiet():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    assert [str(warning.message) for warning in caught] == []
 
 
 def leaf(*values):
@@ -95,6 +77,11 @@ def test_nan_or_infinity_is_traced_to_its_source(function, message):
 def test_masks_and_large_values_that_end_finite_are_fine(function):
     with quiet():
         function(leaf(-1.0, 0.0, 4.0)).backward()
+
+
+def test_large_outputs_with_a_given_gradient_are_fine():
+    with quiet():
+        (leaf(1e20, 1.0) * 1).backward(tg.ones(2))
 
 
 # ---- A forgotten zero_grad()

@@ -60,7 +60,7 @@ def test_layer(source):
 def test_loss(source):
     def world():
         w = classifier(criterion=made(source))
-        w.model.append(nn.Sigmoid())
+        w.model.append(nn.Sigmoid() if "BCELoss" in source else nn.Softplus())
         return w
 
     Pair(world).steps(4, lambda seed: (batch(seed)[0], F.one_hot(batch(seed)[1], 3).double()))
@@ -68,7 +68,12 @@ def test_loss(source):
 
 @each(LABEL_LOSSES)
 def test_loss_on_labels(source):
-    Pair(lambda: classifier(criterion=made(source))).steps(4)
+    def world():
+        w = classifier(criterion=made(source))
+        w.model.append(nn.LogSoftmax(1) if "NLL" in source else nn.Identity())
+        return w
+
+    Pair(world).steps(4)
 
 
 def test_the_default_ignored_label_after_batches_without_it():

@@ -118,7 +118,7 @@ def _as_array(data: Any) -> Array:
     try:
         return as_array(data) if isinstance(data, (int, np.generic)) else np.asarray(data)
     except TrackedError:
-        mistakes.graph_was_cut()
+        mistakes.check_cut(_cells(data, _depth(data)))
         with no_grad():
             return np.asarray(data)
 

@@ -1,56 +1,103 @@
-"""Every check for a program that runs but does not learn. None of them changes a result."""
+"""What the library calls to notice a program that runs but does not learn. No result changes."""
 
 from __future__ import annotations
 
+import functools
 import threading
-import weakref
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine.graph import Node
-from ..engine.op import Value
-from ..ops import activations, elementwise, indexing, reductions, selection, shapes
-from ..tracing import active, all_true
-from ..walks.history import history
-from ..walks.variants import array_of
+from ..engine.graph import Node, toposort
+from ..engine.op import Array, Op, Value
+from ..ops.indexing import index
+from ..tracing import active, all_true, example_of
+from .lost_slopes import conversions
 from .nan import check_loss_is_finite
-from .overwrites import owner
+from .patterns import MOVES, PATTERNS, Pattern
+from .schedule import Schedule
 from .warning import warn
 
 if TYPE_CHECKING:
     from ..engine.tensor import Tensor
 
-T = TypeVar("T")
+_MOST_NODES = 2000  # A larger graph is not examined.
 
 
-# ---- While building the graph
+class _Latest(threading.local):
+    def __init__(self) -> None:
+        # The age of the last backward()'s loss, and the leaves that it reached.
+        self.backward: tuple[int, Sequence[Node]] = (0, ())
 
 
-def graph_was_cut() -> None:
-    warn(
-        "cut graph",
-        "A new tensor made from a list of tracked tensors is cut off from their graph, so no "
-        "gradient reaches them. Use tg.stack([a, b]), or detach() them if that is meant.",
-    )
+latest = _Latest()
+_schedule = Schedule()
+
+# While the graph's values are still there, a NaN can be traced. Returns whether the loss is finite.
+before_backward = check_loss_is_finite
 
 
-def grad_of_non_leaf() -> None:
-    warn(
-        "non-leaf grad",
-        "This tensor is the result of an op, not a leaf, so its .grad stays None and nothing "
-        "trains. Update in place under no_grad (w -= lr * w.grad, not w = w - lr * w.grad), or "
-        "call retain_grad() before backward() to see this gradient.",
-    )
+def after_backward(loss: Tensor, grads: dict[Node, Value]) -> None:
+    """Examine the graph if it looks new, and remember what this pass reached."""
+    root = loss.node
+    assert root
+    if active.recorder:
+        _examine(root)
+        return
+    # A pass's look: how much has run since the last one, its last op and its first weight.
+    leaves = list(grads)
+    look = (root.created - latest.backward[0], root.op, leaves[-1].created if leaves else 0)
+    latest.backward = (root.created, leaves)
+    if _schedule.is_due(look):
+        _examine(root)
+    if conversions:
+        conversions.clear()
 
 
-def check_logits(node: Node | None, class_axis: int) -> None:
-    if node and node.op is activations.softmax and node.options["axis"] == (class_axis,):
+def _examine(root: Node) -> None:
+    order = toposort([root]) if root.shape.count(1) == root.ndim else []
+    if 0 < len(order) <= _MOST_NODES:
+        try:
+            _match(_patterns_for("backward", None), "backward", order)
+        except BaseException:  # The warning was made an error, so the next attempt must raise too.
+            _schedule.restart()
+            raise
+
+
+def check_loss_input(loss_name: str, scores: Tensor) -> None:
+    """Called by a loss function with the model's output."""
+    maker = node = scores.node
+    while maker and maker.op in MOVES:
+        maker = maker.inputs[0]
+    if node and maker and (patterns := _patterns_for(loss_name, maker.op)):
+        _match(patterns, loss_name, [node, maker])
+
+
+@functools.lru_cache(maxsize=256)
+def _patterns_for(where: str, op: Op | None) -> list[Pattern]:
+    return [x for x in PATTERNS if where in x.checked_at and (op in x.after or not x.after)]
+
+
+def _match(patterns: list[Pattern], where: str, nodes: list[Node]) -> None:
+    for pattern in patterns:
+        if culprit := pattern.find(nodes):
+            warn(pattern.name, pattern.message.format(node=culprit, where=where))
+
+
+def check_targets(targets: Array) -> None:
+    """Called with the targets of `binary_cross_entropy_with_logits`."""
+    if not (_schedule.is_data_due() or active.recorder):
+        return
+    values = example_of(targets)
+    if np.any((values < 0) | (values > 1)):
+        if active.recorder:  # The plain call that follows must look too.
+            _schedule.restart()
         warn(
-            "softmax twice",
-            "The input of cross_entropy is already a softmax, and cross_entropy applies another, "
-            "which flattens the gradients. Remove the model's last softmax and pass raw logits.",
+            "targets out of range",
+            f"The targets of binary_cross_entropy_with_logits go from {np.nanmin(values):g} to "
+            f"{np.nanmax(values):g}, so the loss can fall for ever without the model improving. "
+            "Use 0 and 1 as labels: for labels of -1 and 1, pass (y + 1) / 2.",
         )
 
 
@@ -64,85 +111,33 @@ def check_saturation(p: Value, target: Value) -> None:
         )
 
 
-# ---- During backward()
-
-
-class _Latest(threading.local):
-    def __init__(self) -> None:
-        # The age of the last backward()'s loss, and the leaves that it reached.
-        self.backward: tuple[int, Iterable[Node]] = (0, ())
-        self.differences: weakref.WeakKeyDictionary[Node, None] | None = None
-
-
-latest = _Latest()
-
-
-def before_backward(loss: Tensor) -> bool:
-    """Check the loss while the graph's values are there. Returns whether it is finite."""
-    if latest.differences:
-        _check_differences(loss.graph_node())
-    return check_loss_is_finite(loss)
-
-
-def after_backward(loss: Tensor, grads: dict[Node, Value]) -> None:
-    """Remember what this pass reached, for the checks of optimizers and modules."""
-    if not active.recorder:
-        latest.backward = (loss.graph_node().created, list(grads))
-
-
-_REDUCTIONS = (reductions.total, reductions.mean, reductions.length)
-
-
-def note_difference(difference: T, a: Any, b: Any) -> T:
-    """Remember an (N, 1) minus an (N,), in case it is reduced to a loss."""
-    node = difference.node  # type: ignore[attr-defined]
-    if node and len(node.shape) == 2 and node.shape[0] == node.shape[1] > 1:
-        sides = {getattr(side, "shape", ()): side for side in (a, b)}
-        n = node.shape[0]
-        if set(sides) == {(n, 1), (n,)} and not _asks_for_pairs(sides[n, 1], sides[n,]):
-            latest.differences = latest.differences or weakref.WeakKeyDictionary()
-            latest.differences[node] = None
-    return difference
-
-
-def _asks_for_pairs(column: Any, row: Any) -> bool:
-    """Whether the column was made from a vector on purpose, as in x[:, None] - x."""
-    values, others = array_of(column), array_of(row)
-    if not isinstance(values, np.ndarray) or not isinstance(others, np.ndarray):
-        return False
-    node = getattr(column, "grad_fn", None)
-    was_a_vector = node and node.op in (indexing.index, shapes.reshape) and node.inputs[0].ndim == 1
-    # Only indexing with None leaves a stride of 0.
-    return was_a_vector or owner(values) is owner(others) or (not node and not values.strides[1])
-
-
-def _check_differences(root: Node) -> None:
-    reached: dict[Node, int] = {}
-    for node in history([root]):
-        sources = [reached[x] for x in node.inputs if isinstance(x, Node) and x in reached]
-        if node in (latest.differences or ()):
-            reached[node] = node.shape[0]
-        elif node.op and sources:
-            by_element = isinstance(node.op.forward, np.ufunc) or node.op in _BY_ELEMENT
-            if by_element or node.op in _REDUCTIONS:
-                reached[node] = sources[0]
-    if n := reached.get(root):
+def check_cut(cells: Iterable[object]) -> None:
+    """Called with the items of a list that holds tracked tensors, before it is copied."""
+    tracked: list[Tensor] = [x for x in cells if getattr(x, "is_tracked", False)]  # type: ignore[misc]
+    reached = set(latest.backward[1])
+    if not tracked or not all(_is_done_with(x.graph_node(), reached) for x in tracked):
         warn(
-            "(N, 1) meets (N,)",
-            f"The loss subtracts shapes ({n}, 1) and ({n},), which broadcast to ({n}, {n}): every "
-            "prediction is compared with every target, and the model learns only their mean. Use "
-            "target.reshape(-1, 1).",
+            "cut graph",
+            "A new tensor made from a list of tracked tensors is cut off from their graph, so no "
+            "gradient reaches them. Use tg.stack([a, b]), or detach() them if that is meant.",
         )
 
 
-_BY_ELEMENT = (elementwise.power, elementwise.cast, selection.where, selection.masked)
+def _is_done_with(node: Node, reached: set[Node]) -> bool:
+    """Whether backward() has been here already, so that a copy is for an update or a log."""
+    while node.op is index and node.saved:
+        node = node.inputs[0]
+    if node.op:
+        return node.saved is None
+    tensor = node.tensor_ref() if node.tensor_ref else None
+    return node in reached or (tensor is not None and tensor.stored_grad is not None)
 
 
-def check_accumulation(grad: Any) -> None:
-    """Called before backward() adds to a gradient that exists.
-
-    `used_by` is (the optimizer that used this gradient, whether it has been added to since).
-    There are many ways to clear a gradient, so look at its values.
-    """
-    if grad.used_by is not None:
-        grad.used_by = None if all_true(grad.array == 0) else (grad.used_by[0], True)
+def grad_of_non_leaf() -> None:
+    """Called when `.grad` is read where it will never be filled."""
+    warn(
+        "non-leaf grad",
+        "This tensor is the result of an op, not a leaf, so its .grad stays None and nothing "
+        "trains. Update in place under no_grad (w -= lr * w.grad, not w = w - lr * w.grad), or "
+        "call retain_grad() before backward() to see this gradient.",
+    )

@@ -89,7 +89,7 @@ class Tensor(
         return apply(elementwise.add, self, other)
 
     def __sub__(self, other: Data) -> Tensor:
-        return mistakes.note_difference(apply(elementwise.sub, self, other), self, other)
+        return apply(elementwise.sub, self, other)
 
     def __mul__(self, other: Data) -> Tensor:
         return apply(elementwise.mul, self, other)

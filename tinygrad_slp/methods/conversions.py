@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,8 @@ from ..arrays.dtypes import DType
 from ..arrays.intake import Data, floats_from, to_array
 from ..arrays.printing import formatted
 from ..arrays.sizes import Sizes, sizes_from
+from ..checks.broadcasts import has_new_axis
+from ..checks.lost_slopes import note_float
 from ..compat.unsupported import check_device, device
 from ..ops.elementwise import cast
 from ..tracing import new_array
@@ -79,6 +82,8 @@ class Conversions(MethodGroup):
         for operand in operands:
             if isinstance(operand, (np.number, np.bool_)):
                 operand = operand.item()
+            elif has_new_axis(operand):
+                operand = cls.of(operand[:, 0])[:, None]  # Its origin shows that pairs are meant.
             converted.append(
                 operand if isinstance(operand, (int, float)) else cls.of(operand, beside)
             )
@@ -213,7 +218,10 @@ class Conversions(MethodGroup):
         return builtins.bool(self.item())
 
     def __float__(self: Tensor) -> builtins.float:
-        return builtins.float(self.item())
+        value = builtins.float(self.item())
+        if self.is_tracked:
+            note_float(self.graph_node(), value, sys._getframe(1))
+        return value
 
     def __int__(self: Tensor) -> builtins.int:
         return builtins.int(self.item())

@@ -292,6 +292,10 @@ class Elementwise(MethodGroup):
         return selection.or_(self, other)
 
     def __xor__(self: Tensor, other: Data) -> Tensor:
+        if self.array.dtype.kind == "f":
+            raise TypeError(
+                "In Python, ^ is exclusive or, for integers. For a power, write x ** 2."
+            )
         return selection.xor(self, other)
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__

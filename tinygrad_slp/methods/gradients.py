@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ..arrays.intake import Data
-from ..checks import mistakes
+from ..checks import causes, mistakes, updates
 from ..checks.overwrites import note_edit, note_write
 from ..engine.grad_mode import enable_grad, set_grad_enabled
 from ..engine.graph import Node
@@ -38,7 +38,9 @@ class GradientState(MethodGroup):
     origin: Origin | None = None
     logits: Logits | None = None
     copied_from: tuple[weakref.ref[Any], ...] = ()  # What this is a copy of, to borrow its name.
-    used_by: tuple[object, bool] | None = None  # See `mistakes.check_accumulation`.
+    used_by: tuple[object, bool] | None = None  # This and the next two: see checks/updates.py.
+    was_read = False
+    detached_from: weakref.ref[Tensor] | None = None
     taken_at = 0  # When `state_dict()` made this tensor.
     is_borrowed = False  # This gradient's memory belongs to a compiled step, which will reuse it.
 
@@ -84,10 +86,12 @@ class GradientState(MethodGroup):
         if grad is None:
             if self.node and self.node.op and not self.node.tensor_ref:
                 mistakes.grad_of_non_leaf()
-        elif grad.is_borrowed:
+            return None
+        if grad.is_borrowed:
             self.stored_grad = own = self.holding(grad.array.copy())
-            own.used_by = grad.used_by
-        return self.stored_grad
+            own.used_by, grad = grad.used_by, own
+        grad.was_read = True
+        return grad
 
     @grad.setter
     def grad(self: Tensor, value: Data | None) -> None:
@@ -123,6 +127,8 @@ class GradientState(MethodGroup):
     def detach(self: Tensor) -> Tensor:
         """An untracked tensor on the same memory."""
         result = self.holding(self.array)
+        if self.is_tracked or self.used_by:
+            result.detached_from = weakref.ref(self)
         if self.taken_at:
             result.taken_at = self.taken_at
         if self.logits:
@@ -138,13 +144,14 @@ class GradientState(MethodGroup):
     @property
     def data(self: Tensor) -> Tensor:
         """As `detach()`. Setting it moves this tensor to other memory and leaves the old alone."""
-        return self.detach() if self.logits else self.holding(self.array)
+        return self.detach()
 
     @data.setter
     def data(self: Tensor, value: Data) -> None:
         array = self.of(value, self.dtype).array
         if array is self.array:
             return
+        updates.check_write(self, replaces=True)
         if self.is_tracked and array.dtype.kind != "f":
             raise TypeError(f"A tracked tensor needs float data, not {array.dtype}. Use .float().")
         if (array.shape, array.dtype) != (self.shape, self.dtype):
@@ -168,10 +175,7 @@ class GradientState(MethodGroup):
     def seed_gradient(self: Tensor, gradient: Data | None, create_graph: bool) -> Value:
         """The gradient that a backward pass from this tensor starts with: by default, 1."""
         if not self.requires_grad:
-            raise RuntimeError(
-                "This tensor is not tracked, so it has no gradient. Make its inputs with "
-                "requires_grad=True, and compute it without no_grad, detach(), item() or NumPy."
-            )
+            raise causes.untracked_loss(self)
         array = self.array
         if gradient is None:
             if array.size != 1:
@@ -210,7 +214,7 @@ class GradientState(MethodGroup):
             with enable_grad():
                 self.stored_grad = earlier + grad
         else:
-            mistakes.check_accumulation(earlier)
+            updates.check_accumulation(earlier)
             total = earlier.array
             total += grad
             note_write(total)

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import dtypes, sampling
 from ..arrays.intake import Data, check_fits
 from ..arrays.sampling import Generator
+from ..checks import updates
 from ..checks.overwrites import note_edit, note_write
 from ..compat.keywords import method_takes_axis
 from ..engine.grad_mode import mode
@@ -34,6 +35,7 @@ class InPlace(MethodGroup):
     __slots__ = ()
 
     def __setitem__(self: Tensor, key: Any, value: Data) -> None:
+        updates.check_write(self, replaces=True)
         target, key = resolved(self, key)
         if isinstance(value, (int, float)):
             check_fits(value, self.array.dtype)
@@ -254,6 +256,7 @@ def _store_tracked(x: Tensor, key: Key, value: Value) -> None:
 
 
 def _update(x: T, op: Op, other: Data) -> T:
+    updates.check_write(x, replaces=False)
     if _is_tracked_write(x, other):
         own = x.clone() if any(op.reads) else x
         return x.overwrite_with(op(own, own if other is x else other))

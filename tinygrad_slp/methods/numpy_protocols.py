@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays.intake import TrackedError
-from ..checks import mistakes
 from ..checks.overwrites import note_shared, note_write, owner, write_log
 from ..engine.grad_mode import mode
 from ..engine.op import Array
@@ -46,8 +45,7 @@ class NumPyProtocols(MethodGroup):
     def __array_ufunc__(self: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         is_plain_call = method == "__call__" and not kwargs
         if is_plain_call and ufunc in numpy_names.UFUNCS:
-            result = self.apply_op(numpy_names.UFUNCS[ufunc], *inputs)
-            return mistakes.note_difference(result, *inputs) if ufunc is np.subtract else result
+            return self.apply_op(numpy_names.UFUNCS[ufunc], *inputs)
         found = _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, kwargs)
         return self.holding(as_array(found)) if is_plain_call and ufunc.nout == 1 else found
 

@@ -147,5 +147,5 @@ def _picked(x: Tensor, indices: Tensor, dim: int, keepdim: bool) -> ValuesAndInd
     key = list(fast.grid(positions.shape))
     key[axis] = positions.copy()
     if not keepdim:
-        key, indices = [part.squeeze(axis) for part in key], x.holding(positions.squeeze(axis))
+        key, indices = [part.squeeze(axis) for part in key], indices.squeeze(axis)
     return ValuesAndIndices(indexing.index(x, key=tuple(key)), indices)

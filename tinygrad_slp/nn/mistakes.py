@@ -1,28 +1,70 @@
-"""The mistakes that show in a module: layers that it hides, and state that it shares."""
+"""The mistakes that show in a module: how it is called, what it hides, and state that it shares."""
 
+from __future__ import annotations
+
+import traceback
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..checks.mistakes import latest
 from ..checks.overwrites import BY_OPTIMIZER, owner, written_since
-from ..checks.warning import warn
+from ..checks.warning import in_library, warn
+from ..engine.tensor import Tensor
 
-_with_containers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+if TYPE_CHECKING:
+    from .module import Module
+
+_with_containers: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
 
 
-def note_container(module: Any) -> None:
+def check_construction(kind: type[Module], args: tuple[object, ...]) -> None:
+    """Refuse `nn.CrossEntropyLoss(out, y)` and `nn.ReLU(x)`: a class given a call's data."""
+    data, name = args[0] if args else None, kind.__name__
+    if not isinstance(data, (Tensor, np.ndarray)) or not kind.__module__.startswith(__package__):
+        return
+    if name.endswith("Loss"):
+        is_misused, call = len(args) > 1, "(output, target)"  # One tensor alone is its weight.
+    else:
+        is_a_container = hasattr(kind, "__len__")
+        is_misused, call = data.ndim > 0 and data.dtype.kind == "f" and not is_a_container, "(x)"
+    if is_misused:
+        raise TypeError(
+            f"{name} is a class, and was given data in place of its settings. Make one first and "
+            f"then call that: nn.{name}(){call}."
+        )
+
+
+def name_the_layer(error: ValueError, module: Module) -> None:
+    """Called by each module that an error passes through, to put the layer's path before it."""
+    notes = vars(error)
+    if "layer" not in notes:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if in_library(frame.f_code.co_filename):  # The user's own errors stay as they are.
+            notes.update(layer=(id(module), type(module).__name__), cause=str(error))
+        return
+    layer, kind = notes["layer"]
+    for path, member in module.named_modules():
+        if id(member) == layer and path:
+            steps = [f"[{step}]" if step.isdigit() else f".{step}" for step in path.split(".")]
+            error.args = (f"In {type(module).__name__}{''.join(steps)} ({kind}): {notes['cause']}",)
+
+
+def note_container(module: Module) -> None:
     """The module holds a plain list or dict, which may come to hold layers."""
     _with_containers[id(module)] = module
 
 
-def check_hidden_layers(optimized: Iterable[Any]) -> None:
+def check_hidden_layers(optimized: Iterable[Tensor]) -> None:
+    """Warn of layers in a plain container that get gradients but are not `optimized`."""
     if not _with_containers:
         return
     with_gradient, optimized = set(latest.backward[1]), set(optimized)
     for module in list(_with_containers.values()):
         for name, held in list(vars(module).items()):
-            if name.startswith("_") and name[1:] in ("modules", "parameters", "buffers"):
+            if name in ("_modules", "_parameters", "_buffers"):
                 continue
             hidden = [param for param in _held_parameters(held) if param.node in with_gradient]
             if hidden:
@@ -36,17 +78,19 @@ def check_hidden_layers(optimized: Iterable[Any]) -> None:
                     )
 
 
-def _held_parameters(held: Any, levels: int = 3) -> list[Any]:
+def _held_parameters(held: object, levels: int = 3) -> list[Tensor]:
     if not levels or not isinstance(held, (list, tuple, dict)):
-        return list(held.parameters()) if levels < 3 and hasattr(held, "_parameters") else []
+        is_a_layer = levels < 3 and hasattr(held, "named_modules")
+        return list(held.parameters()) if is_a_layer else []  # type: ignore[attr-defined]
     items = held.values() if isinstance(held, dict) else held
     return [param for item in items for param in _held_parameters(item, levels - 1)]
 
 
-def check_loaded(value: Any, own: Any) -> None:
+def check_loaded(value: object, own: Tensor) -> None:
     """`value` is about to be copied into the model's tensor `own`."""
-    taken_at = getattr(value, "taken_at", None)
-    if not taken_at or owner(value.array) is not owner(own.array):
+    if not isinstance(value, Tensor) or owner(value.array) is not owner(own.array):
+        return
+    if not (taken_at := value.taken_at):
         return
     # Writing through the state dict, as weight averaging does, is no training; a manual update is.
     cause, (last_loss, reached) = written_since(own.array, taken_at), latest.backward

@@ -50,6 +50,7 @@ class Module:
     _shown: tuple[str, ...] = ()  # The attributes that repr prints.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        mistakes.check_construction(cls, args)
         module = super().__new__(cls)
         vars(module).update(training=True, _parameters={}, _buffers={}, _modules={})
         return module
@@ -68,9 +69,13 @@ class Module:
     def __call__(self: _HasForward[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...  # type: ignore[overload-cannot-match]
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and then any hooks."""
-        if self._forward_hooks:
-            return call_with_hooks(self, self._forward_hooks, args, kwargs)
-        return self.forward(*args, **kwargs)
+        try:
+            if self._forward_hooks:
+                return call_with_hooks(self, self._forward_hooks, args, kwargs)
+            return self.forward(*args, **kwargs)
+        except ValueError as error:
+            mistakes.name_the_layer(error, self)
+            raise
 
     if TYPE_CHECKING:  # Members can be added by name, as `register_buffer` does.
 

@@ -62,8 +62,9 @@ def draw_boxes(
     figure, ax, scale = _panel_in_points(ax, (middle, top + _MARGIN), width, height)
 
     for box, centre, half in zip(boxes.values(), centres, halves):
+        across, down = 2 * half
         shape, (fill, outline) = "round,pad=0,rounding_size=4", box.colours
-        ax.add_patch(FancyBboxPatch(centre - half, *2 * half, shape, fc=fill, ec=outline))
+        ax.add_patch(FancyBboxPatch(centre - half, across, down, shape, fc=fill, ec=outline))
         _write(ax, (centre[0], centre[1] + half[1] - _PADDING / 2), box.lines, scale, titled=True)
     style: dict[str, Any] = {"mutation_scale": 9 * scale, "linewidth": 0.9 * scale}
     for path in arrows:
@@ -82,7 +83,7 @@ def _panel_in_points(
         figure.set_layout_engine("none")
         ax.set_position((0, 0, 1, 1))
     ax.set_axis_off()
-    room_across, room_down = ax.bbox.size * 72 / figure.dpi
+    room_across, room_down = np.array(ax.bbox.size) * 72 / figure.dpi
     scale = min(room_across / width, room_down / height, 1)
     middle, top = top_middle
     ax.set_xlim(middle - room_across / scale / 2, middle + room_across / scale / 2)

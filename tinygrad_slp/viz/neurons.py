@@ -55,7 +55,7 @@ def network(
     is_own = ax is None
     figure, ax = panel(ax, (width, height))
     # A caller's panel may be smaller than the picture wants.
-    zoom = 1 if is_own else min(1, *(1.3 * ax.bbox.size / figure.dpi / (width, height)))
+    zoom = 1 if is_own else min(1, *(1.3 * np.array(ax.bbox.size) / figure.dpi / (width, height)))
 
     diameter = (15 if x is None else 38 if in_full else 34) * zoom
     limit = _draw_network(ax, columns, diameter)

@@ -31,7 +31,8 @@ def read(loss: Tensor, nodes: list[Node], wanted: set[Node]) -> Readings | str:
 
 def _recomputed(loss: Tensor, nodes: list[Node], wanted: set[Node]) -> Readings | None:
     """Run the graph again from its leaves, if they still exist and still give this very loss."""
-    tracked, again = tracked_among(nodes), {}
+    tracked = tracked_among(nodes)
+    again: dict[Node, Tensor] = {}
     with enable_grad():
         for node in nodes:
             if node.op:

@@ -102,6 +102,8 @@ def nll_loss(
 ) -> Tensor:
     """The negative log-likelihood of log-probabilities: −mean(input[row, label])."""
     log_p = floats(input)
+    if reduction != "none":  # Unreduced, it also serves to pick one column of each row.
+        mistakes.check_loss_input("nll_loss", log_p)
     labels = _labels("nll_loss", log_p, target, _class_axis("nll_loss", log_p))
     return _negative_log_likelihood("nll_loss", log_p, labels, weight, ignore_index, reduction)
 
@@ -124,7 +126,7 @@ def cross_entropy(
         target = Tensor.of(target, beside=logits.dtype)
     shape, labels = logits.array.shape, target.array
     axis = 1 if len(shape) > 1 else _class_axis(name, logits)
-    mistakes.check_logits(logits.node, axis)
+    mistakes.check_loss_input(name, logits)
     is_plain = weight is None and reduction == "mean" and not label_smoothing and ignore_index < 0
     is_table = labels.dtype is dtypes.int64 and len(shape) == 2 and labels.shape == shape[:1]
     if is_plain and is_table and shape[1] > 1 and labels_in_range(labels, shape[1]):

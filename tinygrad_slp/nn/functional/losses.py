@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import dtypes
 from ...arrays.intake import Data
+from ...checks import mistakes
 from ...engine.tensor import Tensor, apply
 from ...ops import activations, losses, selection
 from ...tracing import all_true, as_array, as_float
@@ -143,6 +144,8 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Binary cross-entropy of logits z: −mean(y log σ(z) + (1 − y) log(1 − σ(z)))."""
     z, target = _pair("binary_cross_entropy_with_logits", input, target, broadcasts=False)
+    mistakes.check_loss_input("binary_cross_entropy_with_logits", z)
+    mistakes.check_targets(target.array)
     each = apply(losses.bce_with_logits, z, target)
     if pos_weight is not None:
         each = each + (_factor(pos_weight, each) - 1) * target * apply(activations.softplus, -z)

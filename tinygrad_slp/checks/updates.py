@@ -1,0 +1,49 @@
+"""Noticing that a gradient is used twice, because nothing cleared it in between.
+
+A gradient's `used_by` is None, or (who updated its parameter from it, whether `backward()` has
+added to it since). The user is an optimizer, or `BY_HAND`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..tracing import all_true
+from .warning import warn
+
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
+
+BY_HAND = "by hand"
+_USED_BY_HAND, _ADDED_TO_SINCE = (BY_HAND, False), (BY_HAND, True)
+
+
+def check_accumulation(grad: Tensor) -> None:
+    """Called before `backward()` adds to a gradient that exists."""
+    grad.was_read = False
+    if grad.used_by is not None:
+        # There are many ways to clear a gradient, so look at its values.
+        grad.used_by = None if all_true(grad.array == 0) else (grad.used_by[0], True)
+
+
+def check_write(tensor: Tensor, replaces: bool) -> None:
+    """Called before a write in place, which either `replaces` the values or builds on them."""
+    if tensor.detached_from and (original := tensor.detached_from()) is not None:
+        tensor = original  # As in w.data -= lr * w.grad.
+    if not tensor.is_tracked:
+        # A gradient that is overwritten is a new one. So is one scaled by hand, as for momentum.
+        if tensor.used_by and (replaces or tensor.used_by[0] == BY_HAND):
+            tensor.used_by = None
+        return
+    grad = tensor.stored_grad
+    if grad is None or not grad.was_read:
+        return
+    if grad.used_by == _ADDED_TO_SINCE and not all_true(grad.array == 0):
+        warn(
+            "forgotten zeroing",
+            "This update uses a gradient that the last update has used already, with a new one "
+            "added on top, since backward() adds to .grad. After each update, clear it with "
+            "w.grad = None or w.grad.zero_().",
+        )
+    if grad.used_by is None or grad.used_by == _ADDED_TO_SINCE:
+        grad.used_by = _USED_BY_HAND
