@@ -296,6 +296,11 @@ def test_a_flat_op_beside_another_path_is_fine(run, predict):
         run(step_of(lambda: F.mse_loss(predict(model(X)), COLUMN), model.parameters()))
 
 
+def test_a_flat_op_before_bce_gives_only_the_warning_that_names_it():
+    with warns_once("one column"):
+        F.binary_cross_entropy(nn.Linear(2, 1)(X).softmax(1), COLUMN).backward()  # warns
+
+
 def test_looking_at_the_slope_of_a_flat_op_is_fine():
     with quiet():
         (2 * leaf(3).round()).sum().backward()
@@ -340,6 +345,14 @@ def test_identical_neurons_by_hand(run, by_columns):
 
     with warns_once("stay identical"):
         run(step_of(loss, [W1, b1, W2]))
+
+
+@each("x", [X[0], X.reshape(2, 2, 2), X.double()], ids=["one sample", "batches", "float64"])
+def test_identical_neurons_for_other_inputs(x):
+    model, W1, W2 = mlp(1, 1), leaf(2, 3, value=1.0), leaf(3, value=1.0)
+    for output in model(x), (x @ W1).tanh() @ W2:
+        with warns_once("stay identical"):
+            output.square().sum().backward()  # warns
 
 
 def with_random_biases():

@@ -104,6 +104,15 @@ def test_it_works_until_the_weights_change_and_changes_nothing(inputs):
         viz.activations(loss)
 
 
+@pytest.mark.parametrize("scale", [1, 300], ids=["ordinary", "saturated"])
+def test_slices_and_bce_are_computed_again_after_backward(scale):
+    model, y = nn.Sequential(*mlp(2, 4, 1), nn.Sigmoid()), tg.arange(6) % 2
+    loss = nn.functional.binary_cross_entropy(model(scale * X[:4]).squeeze(), 1 - y[:4].float())
+    before = notes(loss), len(viz.graph(loss).axes[0].texts)
+    loss.backward()
+    assert (notes(loss), len(viz.graph(loss).axes[0].texts)) == before
+
+
 def test_a_dropped_input_is_not_guessed():
     loss = (tg.randn(6, 2) @ weights()[0]).relu().sum()
     loss.backward()

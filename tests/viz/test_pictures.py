@@ -217,8 +217,9 @@ def test_history_names_plain_tensors():
 @pytest.mark.parametrize("steps", [2049, 2050, 4097, pytest.param(20_000, marks=pytest.mark.long)])
 def test_a_long_history_is_thinned_but_keeps_its_ends_and_its_spikes(steps):
     w = tg.zeros(1000, 1000)
+    values = w.numpy()
     tracemalloc.start()
-    history, values = viz.History({"w": w}), w.numpy()
+    history = viz.History({"w": w})
     for step in range(steps):
         values[-1, -1] = step
         history.record({1001: 1e6, 1003: -1e6}.get(step, step))

@@ -15,7 +15,7 @@ from ..ops.indexing import index
 from ..tracing import active, all_true, example_of
 from .lost_slopes import conversions
 from .nan import check_loss_is_finite
-from .patterns import MOVES, PATTERNS, Pattern
+from .patterns import PATTERNS, Pattern, is_flat, maker_of
 from .schedule import Schedule
 from .warning import warn
 
@@ -67,11 +67,10 @@ def _examine(root: Node) -> None:
 
 def check_loss_input(loss_name: str, scores: Tensor) -> None:
     """Called by a loss function with the model's output."""
-    maker = node = scores.node
-    while maker and maker.op in MOVES:
-        maker = maker.inputs[0]
-    if node and maker and (patterns := _patterns_for(loss_name, maker.op)):
-        _match(patterns, loss_name, [node, maker])
+    if node := scores.node:
+        maker = maker_of(node)
+        if patterns := _patterns_for(loss_name, maker.op):
+            _match(patterns, loss_name, [node, maker])
 
 
 @functools.lru_cache(maxsize=256)
@@ -101,8 +100,11 @@ def check_targets(targets: Array) -> None:
         )
 
 
-def check_saturation(p: Value, target: Value) -> None:
+def check_saturation(prediction: Tensor, target: Array) -> None:
     """For a probability that `sigmoid` did not make, whose logit is therefore unknown."""
+    if prediction.node and is_flat(maker_of(prediction.node)):
+        return  # backward() names the cause.
+    p = prediction.array
     if not all_true((p * (1 - p) != 0) | (abs(p - target) <= 0.5)):
         warn(
             "rounded probability",

@@ -11,14 +11,14 @@ from ..ops.indexing import index
 from ..ops.products import linear, matmul
 from ..ops.reductions import mean, total
 from ..ops.selection import masked, where
-from ..ops.shapes import clone, reshape
+from ..ops.shapes import clone, permute, reshape
 from .broadcasts import column_meets_vector
 from .lost_slopes import through_math
 from .symmetry import identical_neurons
 
-MOVES = frozenset([reshape, index, clone, cast])  # These compute no new values.
+_MOVES = frozenset([reshape, permute, index, clone, cast])  # These compute no new values.
 # With only these beside it, someone is looking at an op's own slope.
-_NO_MODEL = {total, mean, mul, masked, where, *MOVES}
+_NO_MODEL = {total, mean, mul, masked, where, *_MOVES}
 _STAIRCASES = (round, sign, floor, ceil, floor_divide)
 
 
@@ -37,6 +37,18 @@ class Pattern(NamedTuple):
     after: tuple[Op, ...] = ()
 
 
+def maker_of(node: Node) -> Node:
+    """The node that computed these values, before they were only moved about."""
+    while node.op in _MOVES:
+        node = node.inputs[0]
+    return node
+
+
+def is_flat(node: Node) -> bool:
+    """Whether this op's slope is 0 everywhere."""
+    return node.op in _STAIRCASES or _is_softmax_of_one(node)
+
+
 def _over_the_classes(nodes: list[Node]) -> Node | None:
     scores, maker = nodes
     class_axis = min(maker.ndim - 1, 1) if maker.shape == scores.shape else maker.ndim - 1
@@ -48,7 +60,7 @@ def _unless_another_sum(nodes: list[Node]) -> Node | None:
     maker = nodes[-1]
     if maker.op is not add:
         return maker
-    computed = [x for x in maker.inputs if isinstance(x, Node) and x.op and x.op not in MOVES]
+    computed = [x for x in maker.inputs if isinstance(x, Node) and maker_of(x).op]
     return computed[0] if [x.op for x in computed] == [matmul] else None
 
 
@@ -58,14 +70,14 @@ def _is_softmax_of_one(node: Node) -> bool:
     return node.ndim > 1 and node.shape[-1] == 1 and node.options["axis"] == (node.ndim - 1,)
 
 
-def _on_every_path(is_flat: Callable[[Node], bool], order: list[Node]) -> Node | None:
+def _on_every_path(blocks: Callable[[Node], bool], order: list[Node]) -> Node | None:
     """A flat op, if such ops cut the loss off from all its weights, but for a penalty on them."""
-    others = {node.op for node in order if not is_flat(node)}
+    others = {node.op for node in order if not blocks(node)}
     if others <= _NO_MODEL:
         return None
     reached, flat = {order[0]}, []
     for node in order:
-        if node in reached and is_flat(node):
+        if node in reached and blocks(node):
             flat.append(node)
         elif node in reached:
             reached.update(node.inputs[position] for position in node.tracked)

@@ -6,7 +6,7 @@ from ..ops.activations import relu
 from ..ops.elementwise import add, cast
 from ..ops.normalization import standardize
 from ..ops.products import linear, matmul
-from ..ops.shapes import permute
+from ..ops.shapes import permute, reshape
 from ..tracing import example_of
 
 # By op and the weight's position in it: the axis that counts the neurons in the weight, and in the
@@ -57,6 +57,8 @@ def _stays_alike(layer: Node, axis: int, later: list[Node]) -> bool:
             if not all(_is_uniform(x, axis) for x in others):
                 return False
             alike.add(node)
+        elif node.op is reshape and axis == -1 and node.shape[-1:] == layer.shape[-1:]:
+            alike.add(node)
         else:
             return False
     return is_hidden
@@ -73,7 +75,9 @@ def _starts_dead(layer: Node, weight: Node, later: list[Node]) -> bool:
 
 
 def _value(operand: Node) -> Array | None:
-    """A leaf's values if its tensor still exists, be it transposed or not."""
+    """A leaf's values if its tensor still exists, even if they were cast or transposed."""
+    if operand.op is cast:
+        return _value(operand.inputs[0])
     if operand.op is permute:
         value = _value(operand.inputs[0])
         return None if value is None else value.transpose(operand.options["axes"])

@@ -14,7 +14,7 @@ from ..explaining.readings import tracked_node
 from ..walks.history import history, values_of
 from .boxes import FAINT, Box, draw_boxes
 from .canvas import clipped
-from .readings import read, tracked_among
+from .readings import inputs_of, read, tracked_among
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,10 +53,11 @@ def graph(
         colours = _STEP if node.op else _WEIGHT if node in tracked else _DATA
         lines = _lines(node, names.get(node), values.get(node), gradients.get(node), sideways)
         boxes[node] = Box(lines, _RESULT if node is root else colours)
-        inputs = [x for x in node.inputs if isinstance(x, Node)]
+        inputs = inputs_of(node)
         sources[node] = [x for x in inputs if x in shown]
         sources[node] += [_EARLIER] if len(sources[node]) < len(inputs) else []
-    if left_out := len(nodes) - len(shown):
+    if any(_EARLIER in earlier for earlier in sources.values()):
+        left_out = len(nodes) - len(shown)
         boxes[_EARLIER] = Box([(f"… {left_out:,} more, not shown", FAINT)], _DATA)
         sources[_EARLIER] = []
     return draw_boxes(boxes, sources, note, sideways, ax)
@@ -65,8 +66,8 @@ def graph(
 def _nearest(root: Node) -> set[Node]:
     found = [root]
     for node in found:  # It grows, breadth first.
-        for source in node.inputs:
-            if isinstance(source, Node) and source not in found and len(found) < MOST_BOXES:
+        for source in inputs_of(node):
+            if source not in found and len(found) < MOST_BOXES:
                 found.append(source)
     return set(found)
 

@@ -14,7 +14,7 @@ def bce_of_each(p: Tensor, target: Tensor) -> Tensor:
     if z is None:
         each = apply(losses.bce, p, target)
         if each.is_tracked:
-            mistakes.check_saturation(p.array, target.array)
+            mistakes.check_saturation(p, target.array)
         return each
     if p.dtype is z.dtype and p.dtype is not dtypes.float16:
         # While p carries the whole gradient, the graph stays the textbook's chain.
