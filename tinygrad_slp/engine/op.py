@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks.custom_ops import explain_shape_error, parse_reads, wrong_arity
-from ..quiet import quietly
+from ..quiet import restore, silence
 from ..tracing import as_array
 
 if TYPE_CHECKING:
@@ -58,11 +58,14 @@ class Op:
         """Run `forward` on arrays, and return its output and any spare values."""
         if self.rules and len(values) != len(self.rules):
             raise wrong_arity(self)
+        token = silence()  # log(0) gives −inf without NumPy's warning.
         try:
-            out = quietly().run(self.forward, *values, **options)
+            out = self.forward(*values, **options)
         except ValueError as error:
             explain_shape_error(self, values, error)
             raise
+        finally:
+            restore(token)
         if type(out) is np.ndarray:
             return out, ()
         # NumPy gives a sum as a scalar, which unlike a 0-d array could not be written to.
