@@ -68,3 +68,20 @@ def check_replay(source, backend):
     pair = Pair(list, lambda world: step)
     pair.compiled = tg.compile(step, backend=backend)
     pair.steps(arguments=lambda seed: inputs_of(source, seed))
+
+
+def checks_for(formulas, random=()):
+    """A test class for these lines. The `random` ones have no numerical gradient to compare."""
+
+    class Checks:
+        @pytest.mark.parametrize("source", formulas)
+        def test_gradients_and_explanation(self, source):
+            check_gradients(source)
+            check_explanation(source)
+
+        @pytest.mark.parametrize("backend", BACKENDS)
+        @pytest.mark.parametrize("source", [*formulas, *random])
+        def test_compiled_equals_plain(self, source, backend):
+            check_replay(source, backend)
+
+    return Checks

@@ -7,7 +7,7 @@ import pytest
 import tinygrad_slp as tg
 from tinygrad_slp.distributions import Bernoulli, Categorical, Normal, kl_divergence
 
-from ..formulas import BACKENDS, check_explanation, check_gradients, check_replay, lines
+from ..formulas import checks_for, lines
 
 FORMULAS = lines("""
     D.Normal(x, p).log_prob(y) ¦ D.Normal(v, p).cdf(y) + D.Normal(0, p).entropy()
@@ -27,16 +27,7 @@ DRAWS = lines("""
 COUNT = 20_000
 
 
-@pytest.mark.parametrize("source", FORMULAS)
-def test_gradients_and_explanation(source):
-    check_gradients(source)
-    check_explanation(source)
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("source", FORMULAS + DRAWS)
-def test_compiled_equals_plain(source, backend):
-    check_replay(source, backend)
+TestFormulas = checks_for(FORMULAS, random=DRAWS)
 
 
 @pytest.mark.parametrize("given", ["probs", "logits"])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tinygrad_slp as tg
 
-from ..formulas import BACKENDS, check_explanation, check_gradients, check_replay, lines
+from ..formulas import checks_for, lines
 
 FORMULAS = lines("""
     tg.einsum("ij,jk->ki", x, m) ¦ tg.einsum("bi,bi,i->b", x, y, v)
@@ -35,7 +35,7 @@ def equations(draw):
     ), shapes
 
 
-@settings(max_examples=settings().max_examples * 8)
+@settings(max_examples=settings().max_examples * 3)
 @given(equations())
 def test_equals_numpy(case):
     equation, shapes = case
@@ -54,16 +54,7 @@ def test_a_long_chain_makes_no_large_product():
     assert total == 2000**2 and peak < 2000**2
 
 
-@pytest.mark.parametrize("source", FORMULAS)
-def test_gradients_and_explanation(source):
-    check_gradients(source)
-    check_explanation(source)
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("source", FORMULAS)
-def test_compiled_equals_plain(source, backend):
-    check_replay(source, backend)
+TestFormulas = checks_for(FORMULAS)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The less common methods and arguments: gradients, explanations and replays."""
 
-import pytest
-
-from ..formulas import BACKENDS, check_explanation, check_gradients, check_replay, lines
+from ..formulas import checks_for, lines
 
 FORMULAS = lines("""
     p.tan() + x.atan() ¦ tg.atan2(x, v) ¦ x.sinh() * y.cosh() ¦ p.reciprocal() ¦ tg.logaddexp(x, v)
@@ -17,13 +15,4 @@ FORMULAS = lines("""
 """)
 
 
-@pytest.mark.parametrize("source", FORMULAS)
-def test_gradients_and_explanation(source):
-    check_gradients(source)
-    check_explanation(source)
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("source", FORMULAS)
-def test_compiled_equals_plain(source, backend):
-    check_replay(source, backend)
+TestFormulas = checks_for(FORMULAS)

@@ -11,7 +11,7 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.nn import functional as F
 
-from ..formulas import BACKENDS, check_explanation, check_gradients, check_replay, lines
+from ..formulas import checks_for, lines
 
 FORMULAS = lines("""
     F.gelu(x * 2) ¦ F.gelu(x * 2, "tanh")
@@ -23,16 +23,7 @@ FORMULAS = lines("""
 """)
 
 
-@pytest.mark.parametrize("source", FORMULAS)
-def test_gradients_and_explanation(source):
-    check_gradients(source)
-    check_explanation(source)
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("source", FORMULAS)
-def test_compiled_equals_plain(source, backend):
-    check_replay(source, backend)
+TestFormulas = checks_for(FORMULAS)
 
 
 @pytest.mark.parametrize("name", F.__all__)

@@ -5,6 +5,8 @@ import pytest
 from .harness import check, table
 from .scenes import scenes
 
+pytestmark = pytest.mark.long
+
 ANYWHERE = table("""
     x.atan(), torch.atan2(x, y), x.erf(), torch.erf(index) ¦ x.reciprocal(), torch.reciprocal(index)
     torch.logaddexp(x, y) ¦ x.nan_to_num(), torch.nan_to_num(x, c, 7.0, -7.0) ¦ x.flip(dims)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..arrays import dtypes, sampling
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor, apply
 from ..ops import activations
 from ..ops.likelihood import clamped_log

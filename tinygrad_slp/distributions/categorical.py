@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import dtypes, sampling
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor, apply
 from ..functions.random import multinomial
 from ..ops import losses

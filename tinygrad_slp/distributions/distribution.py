@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import dtypes
+from ..arrays.intake import Data
 from ..arrays.sizes import Size, sizes_from
 from ..engine.grad_mode import no_grad
 from ..engine.op import Shape, Value
-from ..engine.op import Value as Data
 from ..engine.tensor import Tensor, apply
 from ..functions.creation import full
 from ..ops import selection
@@ -101,9 +101,10 @@ def as_floats(data: Data, like: Data | None = None) -> Tensor:
 
 def one_of(name: str, probs: Data | None, logits: Data | None) -> Tensor:
     """Whichever of the two was given."""
-    if (probs is None) == (logits is None):
+    given = [data for data in (probs, logits) if data is not None]
+    if len(given) != 1:
         raise ValueError(f"{name} takes either probs or logits: pass exactly one of them.")
-    return as_floats(logits if probs is None else probs)
+    return as_floats(given[0])
 
 
 def weighted(weight: Tensor, log_p: Tensor) -> Tensor:

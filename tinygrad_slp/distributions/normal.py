@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..arrays import sampling
-from ..engine.op import Value as Data
+from ..arrays.intake import Data
 from ..engine.tensor import Tensor, apply
 from ..ops import special
 from .distribution import Distribution, as_floats, joint_shape

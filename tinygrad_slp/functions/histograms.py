@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays.intake import Data
 from ..arrays.sizes import sizes_from
 from ..engine.op import Value
-from ..engine.op import Value as Data
 from ..engine.tensor import Tensor
 from ..quiet import quietly
 from ..tracing import all_true, new_array

@@ -29,9 +29,9 @@ class Linear(Module):
         self.in_features = in_features
         self.out_features = out_features
         self.weight = blank_parameter((out_features, in_features), device, dtype)
-        self.bias: MaybeParameter = (
-            blank_parameter((out_features,), device, dtype) if bias else None
-        )
+        self.bias: MaybeParameter = None
+        if bias:
+            self.bias = blank_parameter((out_features,), device, dtype)
         Linear.reset_parameters(self)  # A subclass's own version may need more of its `__init__`.
 
     def reset_parameters(self) -> None:
@@ -43,7 +43,7 @@ class Linear(Module):
 
     def forward(self, input: Data) -> Tensor:
         """Compute input @ weight.T + bias, as one step of the graph."""
-        if is_plain_batch(input, self.weight, self.bias):  # A matrix with one sample in each row.
+        if is_plain_batch(input, self.weight, self.bias):  # One sample, or one in each row.
             return apply(products.linear, input, self.weight, self.bias)
         return linear(input, self.weight, self.bias)  # The same, after a cast or a reshape.
 

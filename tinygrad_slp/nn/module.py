@@ -20,7 +20,7 @@ from .state import KeyReport, load_state, snapshot
 # The names in `vars(module)` that are this class's own, for code that looks through the others.
 BOOKKEEPING = frozenset({"_parameters", "_buffers", "_modules", "_unsaved", "_forward_hooks"})
 # Setting or deleting one of these is announced, so a compiled step need not check it on each call.
-EDITS_NOTED = ("forward", "_forward_hooks")
+EDITS_NOTED = ("__class__", "__dict__", "_forward_hooks")
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)

@@ -17,8 +17,8 @@ def is_plain_batch(input: Data, weight: Data, bias: Data | None) -> bool:
     if not (isinstance(input, Tensor) and isinstance(weight, Tensor) and isinstance(bias, Tensor)):
         return False
     rows, matrix = input.array, weight.array
-    is_table = rows.ndim == matrix.ndim == 2 and bias.array.ndim == 1
-    return is_table and rows.dtype is matrix.dtype and rows.shape[1] == matrix.shape[1]
+    dims_fit = rows.ndim in (1, 2) and matrix.ndim == 2 and bias.array.ndim == 1
+    return dims_fit and rows.dtype is matrix.dtype and rows.shape[-1] == matrix.shape[1]
 
 
 def linear(input: Data, weight: Data, bias: Data | None = None) -> Tensor:
@@ -39,7 +39,7 @@ def linear(input: Data, weight: Data, bias: Data | None = None) -> Tensor:
         return x @ matrix.T
     if matrix.ndim != 2 or getattr(bias, "ndim", None) != 1:
         return x @ matrix.T + Tensor.of(bias, beside=matrix.dtype)
-    if x.ndim == 2:
+    if x.ndim <= 2:
         return apply(products.linear, x, matrix, bias)
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
     return apply(products.linear, rows, matrix, bias).reshape(*x.shape[:-1], len(matrix))
