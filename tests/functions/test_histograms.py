@@ -17,6 +17,11 @@ def test_a_bin_holds_its_left_edge_and_the_last_holds_both():
     assert (counts.tolist(), edges.tolist()) == ([0.5, 1, 1], [0, 1, 2, 3])
 
 
+def test_equal_values_lie_in_the_middle():
+    for value in tg.randn(20, 1, dtype=tg.float64):
+        assert tg.histc(value, 4).tolist() == tg.histogram(value, 4).hist.tolist() == [0, 0, 1, 0]
+
+
 @pytest.mark.parametrize("scale", [1e-30, 0.1, 3e38])
 def test_without_a_range_every_element_is_counted(scale):
     x = (tg.rand(1000) * 2 - 1) * scale

@@ -91,7 +91,7 @@ def _equal_edges(
         low, high = ends
     widening = (low == high) * margin
     shares = np.arange(count + 1) / count
-    edges = (low - widening) * (1 - shares) + (high + widening) * shares
+    edges = low * (1 - shares) + high * shares + widening * (2 * shares - 1)
     return new_array(edges.astype(x.dtype))
 
 
