@@ -1,14 +1,19 @@
 """The README and docs stay true: their code prints what they show, and their links work."""
 
+import inspect
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
 import tinygrad_slp as tg
+from tinygrad_slp.engine.backward import backpropagate
+from tinygrad_slp.engine.tensor import apply
+from tinygrad_slp.ops import activations
 
 from . import api_reference
 
@@ -32,8 +37,9 @@ def test_the_code_prints_what_the_page_shows(page, tmp_path):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
@@ -55,3 +61,18 @@ def test_the_api_reference_has_every_public_name():
 def test_the_api_reference_says_what_the_docstrings_say():
     is_current = api_reference.PAGE.read_text("utf-8") == api_reference.page()
     assert is_current, "Run: python -m tests.docs.api_reference"
+
+
+def test_the_engine_tour_shows_the_real_source():
+    shown = re.findall(r"```py\n(.*?)```", (ROOT / "docs/engine.md").read_text("utf-8"), re.DOTALL)
+    functions = [apply, backpropagate, tg.SGD.update]
+    assert shown[1:] == [textwrap.dedent(inspect.getsource(function)) for function in functions]
+    assert shown[0] in inspect.getsource(activations)
+
+
+def test_the_engine_is_as_small_as_the_readme_says():
+    package = ROOT / "tinygrad_slp"
+    others = [package / name for name in ("nn/linear.py", "optim/optimizer.py", "optim/sgd.py")]
+    lines = sum(x.read_text("utf-8").count("\n") for x in [*package.glob("engine/*.py"), *others])
+    claimed = re.search(r"under (\d+) lines", (ROOT / "README.md").read_text("utf-8"))
+    assert lines < int(claimed[1])
