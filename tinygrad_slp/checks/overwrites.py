@@ -70,7 +70,8 @@ class WriteLog:
 
     def is_needed(self) -> bool:
         """Whether anyone holds a ticket. If not, what was noted is dropped."""
-        if self.has_saved_values() or sys.getrefcount(self.moment_ticket) > self._unheld:
+        references = sys.getrefcount(self.node_ticket) + sys.getrefcount(self.moment_ticket)
+        if references > 2 * self._unheld:
             return True
         if self.entries:
             self.entries = {}

@@ -227,9 +227,40 @@ def test_a_setter_is_never_skipped(cls):
 def test_the_list_methods_called_on_the_class():
     log = []
     step = tg.compile(lambda: list.append(log, 1))
-    with pytest.warns(tg.CompileWarning, match="changes a list"):
+    with pytest.warns(tg.CompileWarning, match="append"):
         step(), step()
     assert log == [1, 1]
+
+
+def test_an_outer_list_joined_to_others():
+    def make_step(sizes):
+        def step(x):
+            own = alias = [1]
+            own += sizes
+            return x * sum(alias), [0] + sizes + sizes * 2, sizes[::-1], sizes == [2, 3], sizes
+
+        return step
+
+    pair = Pair(lambda: [2, 3], make_step)
+    pair.steps(2, ones)
+    pair.change(lambda sizes: sizes.append(4))
+    pair.steps(2, ones)
+
+
+def test_only_what_is_read_of_a_long_list_is_guarded():
+    pair = Pair(lambda: [0.5] * 30, lambda history: lambda x: x * history[-1])
+    for n in range(1, 6):
+        pair.change(lambda history, n=n: history.append(1 / n))
+        call_with_ones(pair, 1)
+    assert pair.replayed and pair.compiled.report().count("compiled for") == 2
+
+
+def test_membership_of_a_set():
+    pair = Pair(lambda: {"a"}, lambda names: lambda x: x * ("a" in names) + ("b" in names))
+    for change in (set.clear, lambda names: names.add("b")):
+        pair.steps(2, ones)
+        pair.change(change)
+    pair.steps(2, ones)
 
 
 def test_a_missing_key_of_a_defaultdict_is_added():

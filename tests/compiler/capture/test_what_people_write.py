@@ -104,6 +104,13 @@ class Batch:
     def __post_init__(self):
         self.rows = len(self.x)
 
+    def __iter__(self):
+        return iter((self.x, self.y))
+
+    @functools.cached_property
+    def doubled(self):
+        return self.x * 2
+
 
 @dataclasses.dataclass(frozen=True)
 class FrozenBatch:
@@ -127,6 +134,9 @@ def added(z):
 
 MADE = {
     "own class": added,
+    "text": lambda z: z * len(str(z.dtype) + Meter(z).__class__.__name__),
+    "cached property": lambda z: Batch(z, z).doubled,
+    "unpacked": lambda z: [*Batch(z, z)][1],
     "slots": lambda z: Slotted(z).value,
     "subclass": lambda z: Doubled(z).again().mean,
     "module": lambda z: Penalty(2)(z),
@@ -311,7 +321,8 @@ def test_a_number_that_changes_becomes_an_input(place, kind):
 
 USES = """
     z * k ¦ (1 - k) * z ¦ z / k ¦ z * math.cos(math.pi * k) ¦ z * min(1.0, 2 * k) ¦ z * float(k)
-    z.abs() ** (1 + k) ¦ z.clamp(-k, k) ¦ z + tg.tensor(k)
+    z.abs() ** (1 + k) ¦ z.clamp(-k, k) ¦ F.leaky_relu(z, k) ¦ F.dropout(z, k)
+    F.elu(z, k) ¦ z + tg.full((3,), k) ¦ z + tg.tensor(k)
     z.masked_fill(z > k, k) ¦ z * np.sqrt(k) ¦ z if k > 0.45 else -z
     z + k * tg.randn(3) ¦ z.add(z, alpha=k) ¦ F.softplus(z, 1 + k) ¦ tg.where(z > 0, z, k)
 """

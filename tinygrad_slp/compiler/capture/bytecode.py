@@ -6,7 +6,7 @@ What it reads and calls is then checked as it runs, by its twins.
 import dis
 import functools
 from itertools import pairwise
-from types import CodeType
+from types import CodeType, FrameType
 from typing import NamedTuple, NoReturn
 
 from ..program.instructions import Refusal
@@ -70,11 +70,19 @@ def objection_to_attribute(name: str) -> str | None:
     return None
 
 
+def is_adding_in_place(frame: FrameType) -> bool:
+    """Whether the frame is in the middle of a `+=`."""
+    begun = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
+    return begun[-1].argrepr == "+="
+
+
 def _objection(code: CodeType, this: dis.Instruction, following: dis.Instruction) -> str | None:
     opname, name = this.opname, this.argval
     if opname == "STORE_GLOBAL" or (opname == "STORE_DEREF" and name in code.co_freevars):
         return f"it assigns to the outer variable {name}; return the value, and assign it outside"
-    if opname in _USES_ATTRIBUTE:
+    if opname in _USES_ATTRIBUTE and (name, following.argval) != ("__class__", "__name__"):
+        return objection_to_attribute(name)
+    if opname == "LOAD_GLOBAL" and name == "__builtins__":
         return objection_to_attribute(name)
     if opname == "PUSH_EXC_INFO" and following.opname != "WITH_EXCEPT_START":
         return "it has a try statement; put that around the call of the step"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ...nn.module import Module
 from ..program.instructions import Refusal
+from .bytecode import is_adding_in_place
 from .guards import Path
 from .plain_values import is_plain
 from .trust import is_library
@@ -19,25 +21,68 @@ if TYPE_CHECKING:
 TwinOf = Callable[[Any, Path], Any]
 
 
-class ListTwin(list[Any]):
-    """A list of the items' twins."""
+def has_key(twins: Twins, real: Container[Any], path: Path, key: Any) -> bool:
+    """`key in real`, with a guard on the answer."""
+    guards, is_there = twins.guards, key in real
+    if path.code:
+        guards.require(f"{guards.name(key, 'k')} {'in' if is_there else 'not in'} {path.code}")
+    return is_there
 
-    def __init__(self, items: list[Any]) -> None:
-        super().__init__(items)
-        self._items = items
+
+class ListTwin(Sequence[Any]):
+    """It guards each item as it is read, so a long list costs only what the step takes from it."""
+
+    def __init__(self, twins: Twins, real: list[Any], path: Path, twin_of: TwinOf) -> None:
+        self._twins, self._real, self._path, self._twin_of = twins, real, path, twin_of
+        self._items: dict[int, Any] = {}
 
     __class__ = property(lambda self: list)
+
+    def __len__(self) -> int:
+        code, label = self._path
+        if code:
+            length = Path(f"len({code})", f"the length of {label}")
+            self._twins.changes.count(length, len(self._real))
+            self._twins.guards.require(f"{length.code} == {len(self._real)}")
+        return len(self._real)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            return [self[i] for i in range(len(self))[index]]
+        index, (code, label) = operator.index(index), self._path
+        if index not in self._items:
+            path = Path(code and f"{code}[{index}]", f"{label}[{index}]")
+            self._items[index] = self._twin_of(self._real[index], path)
+        return self._items[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.copy())
+
+    def copy(self) -> list[Any]:
+        """An ordinary list of the items' twins."""
+        return [self[i] for i in range(len(self))]
+
+    def __eq__(self, other: object) -> bool:
+        return self.copy() == other
+
+    def __add__(self, other: Any) -> Any:
+        return self.copy() + other
+
+    def __radd__(self, other: Any) -> Any:
+        # Python asks here first for `items += twin` too, which must extend that very list.
+        return NotImplemented if is_adding_in_place(sys._getframe(1)) else other + self.copy()
+
+    def __mul__(self, other: Any) -> Any:
+        return self.copy() * other
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Refusal("it changes a list that outlives the call")
 
     __setitem__ = __delitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse
     pop = remove = clear = sort = reverse = _refuse
-
-    def check_unchanged(self) -> None:
-        """`list.append(twin, item)` passes by the methods above."""
-        if len(self) != len(self._items) or not all(map(operator.is_, self, self._items)):
-            self._refuse()
 
 
 class DictTwin(Mapping[Any, Any]):
@@ -48,14 +93,8 @@ class DictTwin(Mapping[Any, Any]):
 
     __class__ = property(lambda self: type(self._real))
 
-    def _has(self, key: Any) -> bool:
-        guards, is_there = self._twins.guards, key in self._real
-        if self._path.code:
-            guards.require(f"{guards.name(key, 'k')} {'not ' * (not is_there)}in {self._path.code}")
-        return is_there
-
     def __contains__(self, key: Any) -> bool:
-        return self._has(self._twins.real_key(key))
+        return has_key(self._twins, self._real, self._path, self._twins.real_key(key))
 
     def read(self, key: Any, twin_of: TwinOf) -> Any:
         """The twin of an entry."""
@@ -65,7 +104,7 @@ class DictTwin(Mapping[Any, Any]):
         is_unsure = key not in self._real or (
             type(self._real) is defaultdict and self._real[key] is None
         )
-        if is_unsure and not self._has(key):
+        if is_unsure and not has_key(twins, self._real, self._path, key):
             raise KeyError(key)
         name = twins.guards.name(key, "k")
         # A guard that read a missing key of a defaultdict would add it.

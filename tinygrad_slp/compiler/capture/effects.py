@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ...checks.overwrites import write_log
 from ...engine.tensor import Tensor
 from ..program.instructions import Buffer, Refusal
 from . import sharing
@@ -112,7 +113,8 @@ class Effects:
                 by_cause.setdefault(cause, []).append(root.value)
         for cause, arrays in by_cause.items():
             name = self.guards.name
-            self.after.append(f"overwrites.note_writes({name(arrays)}, {name(cause)})")
+            note = f"overwrites.note_writes({name(arrays)}, {name(cause)})"
+            self.after.append(f"if {name(write_log)}.is_needed(): {note}")
 
     def _set_modes(self) -> None:
         for module, is_training in self.trace.twins.modes.values():

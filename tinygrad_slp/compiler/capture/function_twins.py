@@ -33,6 +33,8 @@ class _Globals(dict[str, Any]):
         self.scopes = (function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
 
     def __getitem__(self, name: str) -> Any:
+        if name == "__builtins__":  # NumPy's C code looks here, in the calling frame, to import.
+            return {"__import__": __import__}
         guards = self.twins.guards
         for scope in self.scopes:
             key, holder = guards.name(name, "k"), guards.name(scope)

@@ -9,13 +9,20 @@ from __future__ import annotations
 import abc
 import functools
 from collections.abc import Callable
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ...engine.tensor import Tensor
 from ...nn.module import EDITS_NOTED, Module
 from ..program.instructions import Refusal
-from .containers import TwinOf
+from .containers import TwinOf, has_key
 from .guards import Path
 from .trust import LIBRARY, is_library
 
@@ -29,11 +36,6 @@ _ORDINARY_LOOKUPS: list[Any] = [
 _ORDINARY_SETTERS = (object.__setattr__, SimpleNamespace.__setattr__)
 # `train()` and `parameters()` call these on every layer, and their guards would add up.
 _WALKS = ("children", "named_children", "named_modules", "__setattr__")
-_ADVICE = {
-    "random": "draw with tg.rand or its siblings, or pass the numbers in",
-    "print": "return the values, and print them outside",
-    "next": "take the next item outside, and pass it in",
-}
 
 
 class Subject(NamedTuple):
@@ -57,9 +59,17 @@ def real_of(value: Any) -> Any:
 
 def _refuse(proxy: Proxy, use: str) -> NoReturn:
     _, real, path, _ = subject_of(proxy)
-    source = f"{type(getattr(real, '__self__', real)).__module__} {path.label} {use}"
-    fitting = [advice for word, advice in _ADVICE.items() if word in source]
-    advice = fitting[0] if fitting else "do that outside the step, and pass the result in"
+    holder = real.__self__ if type(real) is BuiltinFunctionType else real
+    if "random" in type(holder).__module__:
+        advice = "draw with tg.rand or its siblings, or pass the numbers in"
+    elif real is print:
+        advice = "return the values, and print them outside"
+    elif use.startswith("takes the next"):
+        advice = "take the next item outside, and pass it in"
+    elif isinstance(real, (dict, list, set)):
+        advice = f"keep the values in an ordinary dict or list, not a {type(real).__name__}"
+    else:
+        advice = "do that outside the step, and pass the result in"
     raise Refusal(f"it {use.format(path.label)}, which a replay cannot follow; {advice}")
 
 
@@ -129,7 +139,7 @@ def _is_method(member: Any) -> bool:
 
 def _bind(proxy: Proxy, name: str, member: Any) -> Any:
     """What a member of its class gives the proxy."""
-    twins, real, path, _ = subject_of(proxy)
+    twins, real, path, twin_of = subject_of(proxy)
     is_class = isinstance(real, type)
     fixed = Path(None, f"{path.label}.{name}")
     if _is_method(member):
@@ -147,6 +157,8 @@ def _bind(proxy: Proxy, name: str, member: Any) -> Any:
         return lambda: None
     if member is object.__setattr__:
         return _store if is_class else functools.partial(_store, proxy)
+    if type(member) is functools.cached_property and twin_of is None:
+        return vars(real).setdefault(name, twins.of(member.func, fixed)(proxy))
     if type(member) is functools.cached_property:
         raise Refusal(f"it computes {fixed.label} for the first time", just_now=True)
     _refuse(proxy, f"uses {name} of {{}}")
@@ -318,6 +330,17 @@ class Proxy:
             return _construct(self, args, kwargs)
         return _special("__call__", "calls {}()")(self, *args, **kwargs)
 
+    def __len__(self) -> Any:
+        if not _has_own(self, "__len__"):  # `list(x)` asks, and goes on if there is none.
+            raise TypeError(f"{subject_of(self).path.label} has no len()")
+        return _special("__len__")(self)
+
+    def __contains__(self, item: Any) -> Any:
+        twins, real, path, _ = subject_of(self)
+        if type(real) not in (set, frozenset):
+            return _special("__contains__")(self, item)
+        return has_key(twins, real, path, twins.real_key(item))
+
     def __bool__(self) -> bool:
         for name in ("__bool__", "__len__"):
             if _has_own(self, name):
@@ -347,7 +370,7 @@ class Proxy:
     __delitem__ = _special("__delitem__", "changes {}")
 
 
-_CONVERSIONS = "len reversed getitem contains enter repr str format array float int index neg abs"
+_CONVERSIONS = "reversed getitem enter repr str format array float int index neg abs"
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor".split()  # noqa: SIM905
 for _name in _CONVERSIONS.split():
     setattr(Proxy, f"__{_name}__", _special(f"__{_name}__"))

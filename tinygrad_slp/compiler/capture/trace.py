@@ -85,8 +85,6 @@ class Trace(Recorder):
         for record in twins.tensors if self.saw_nan else ():  # Masks have decided what is left out.
             is_mask = f"{self.guards.name(is_from_mask, 'f')}({record.name})"
             self.guards.identical(is_mask, is_from_mask(record.real))
-        for listed in twins.lists:
-            listed.check_unchanged()
         return result
 
     def stop(self, error: BaseException) -> None:

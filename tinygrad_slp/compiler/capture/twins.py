@@ -95,7 +95,6 @@ class Twins:
         self.patches = Patches(self.guards)
         self.tensors: list[TensorRecord] = []
         self.inputs: list[Input] = []
-        self.lists: list[ListTwin] = []
         self.number_sources: set[Key] = set()
         self.modes: dict[int, tuple[Module, bool]] = {}  # What train() and eval() have set.
         self.outdated: set[int] = set()  # Objects that a call put off until the end will change.
@@ -149,7 +148,7 @@ class Twins:
     def _deeper(self, make: Any, *args: Any) -> Any:
         self._level += 1
         if self._level > MOST_LEVELS:
-            raise Refusal(f"it reads lists that are nested over {MOST_LEVELS} deep")
+            raise Refusal(f"it reads tuples that are nested over {MOST_LEVELS} deep")
         twin = make(*args)
         self._level -= 1
         return twin
@@ -170,8 +169,10 @@ class Twins:
             guards.require(f"{name}.shape == {guards.name(value.shape)}")
             guards.identical(f"{name}.flags.writeable", value.flags.writeable)
             return self._state(value, self._bare)
-        if kind is list or _is_tuple(value):
-            return self._sequence(value, path if kind is list else Path(None, label), twin_of)
+        if kind is list:
+            return ListTwin(self, value, path, twin_of)
+        if _is_tuple(value):
+            return self._tuple(value, Path(None, label), twin_of)
         if kind in _DICTS:
             return DictTwin(self, value, path, twin_of)
         if callable(value) and (twin := self._callable(value, label)) is not None:
@@ -220,21 +221,8 @@ class Twins:
             return array.astype(array.dtype if dtype is None else dtype, copy=maker is np.array)
         return self.recorder.new_array(maker(*args, **options))
 
-    def _sequence(self, value: Any, path: Path, twin_of: TwinOf) -> Any:
-        code, label = path
-        if code:
-            self.guards.require(f"len({code}) == {len(value)}")
-        names = getattr(value, "_fields", None)
-        items = [
-            twin_of(
-                x,
-                Path(code and f"{code}[{i}]", f"{label}.{names[i]}" if names else f"{label}[{i}]"),
-            )
-            for i, x in enumerate(tuple.__iter__(value) if names else value)
-        ]
-        if type(value) is list:
-            self.lists.append(ListTwin(items))
-            return self.lists[-1]
+    def _tuple(self, value: Any, path: Path, twin_of: TwinOf) -> Any:
+        items = ListTwin(self, list(tuple.__iter__(value)), path, twin_of).copy()
         self.patches.watch(type(value))
         return tuple.__new__(type(value), items)
 
@@ -280,10 +268,10 @@ class Twins:
         twin: Any
         if type(value) in _DICTS:
             twin = DictTwin(self, value, path, self.of_input)
-        elif type(value) is list or _is_tuple(value):
-            count = Path(f"len({path.code})", f"the length of {path.label}")
-            self.changes.count(count, len(value), "each needs a recording; pass one tensor")
-            twin = self._deeper(self._sequence, value, path, self.of_input)
+        elif type(value) is list:
+            twin = ListTwin(self, value, path, self.of_input)
+        elif _is_tuple(value):
+            twin = self._deeper(self._tuple, value, path, self.of_input)
         else:
             twin = Proxy(Subject(self, value, path, self.of_input))
         if type(value) is not tuple:
