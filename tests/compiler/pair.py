@@ -5,9 +5,15 @@ import warnings
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn
+
+# For the many tests of what is captured, building machine code would take most of the time.
+LLVM_IS_LONG = pytest.mark.parametrize(
+    "backend", ["numpy", pytest.param("llvm", marks=pytest.mark.long)], indirect=True
+)
 
 
 def classifier(*middle, optimizer=None, criterion=None):

@@ -13,7 +13,9 @@ from tinygrad_slp.nn import functional as F
 from tinygrad_slp.optim import lr_scheduler
 from tinygrad_slp.utils.data import DataLoader, TensorDataset
 
-from .pair import Pair, batch, classifier, training_step
+from .pair import LLVM_IS_LONG, Pair, batch, classifier, training_step
+
+pytestmark = LLVM_IS_LONG
 
 LAYERS = """
     nn.Sigmoid() ¦ nn.Tanh() ¦ nn.ReLU() ¦ nn.ReLU(inplace=True) ¦ nn.LeakyReLU(0.2) ¦ nn.ELU()

@@ -20,7 +20,18 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.compiler.recordings import MOST_RECORDINGS
 
-from .pair import Pair, assert_same, batch, classifier, observed, training_step, was_replayed
+from .pair import (
+    LLVM_IS_LONG,
+    Pair,
+    assert_same,
+    batch,
+    classifier,
+    observed,
+    training_step,
+    was_replayed,
+)
+
+pytestmark = LLVM_IS_LONG
 
 SCALE = 1.0
 

@@ -8,7 +8,9 @@ import pytest
 import tinygrad_slp as tg
 from tinygrad_slp.nn import functional as F
 
-from ..pair import Pair, batch, was_replayed
+from ..pair import LLVM_IS_LONG, Pair, batch, was_replayed
+
+pytestmark = LLVM_IS_LONG
 
 
 def buffered():

@@ -15,7 +15,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 import tinygrad_slp as tg
 from tinygrad_slp import nn
 
-from ..pair import Pair, batch, classifier, training_step, was_replayed
+from ..pair import LLVM_IS_LONG, Pair, batch, classifier, training_step, was_replayed
+
+pytestmark = LLVM_IS_LONG
 
 
 def ones(seed=0):

@@ -10,6 +10,8 @@ import pytest
 
 import tinygrad_slp as tg
 
+pytestmark = pytest.mark.parametrize("backend", ["numpy"], indirect=True)
+
 world = SimpleNamespace(count=0, table={}, rng=np.random.default_rng(0), items=iter(range(99)))
 
 
@@ -64,9 +66,7 @@ CULPRITS = {
 
 
 @pytest.mark.parametrize("culprit", CULPRITS)
-def test_the_value_that_keeps_changing(culprit, backend):
-    if backend == "llvm":
-        pytest.skip("no machine code is involved")
+def test_the_value_that_keeps_changing(culprit):
     function, arguments = CULPRITS[culprit]
     step = tg.compile(function)
     with pytest.warns(tg.CompileWarning, match=culprit) as caught:

@@ -14,7 +14,9 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.nn import functional as F
 
-from ..pair import Pair, batch, classifier, training_step, was_replayed
+from ..pair import LLVM_IS_LONG, Pair, batch, classifier, training_step, was_replayed
+
+pytestmark = LLVM_IS_LONG
 
 
 def recordings(pair):

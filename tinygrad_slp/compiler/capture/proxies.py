@@ -60,7 +60,7 @@ def real_of(value: Any) -> Any:
 def _refuse(proxy: Proxy, use: str) -> NoReturn:
     _, real, path, _ = subject_of(proxy)
     holder = real.__self__ if type(real) is BuiltinFunctionType else real
-    if "random" in type(holder).__module__:
+    if "random" in type(holder).__module__ or "random." in path.label:
         advice = "draw with tg.rand or its siblings, or pass the numbers in"
     elif real is print:
         advice = "return the values, and print them outside"

@@ -78,7 +78,7 @@ class Results:
         if kind is TracedArray or kind is np.ndarray:
             variable = self._assigned(self._copy_of(self.keep(value)))
             if id(owner(value)) in shared_owners:  # A tensor that is returned too may lie there.
-                self.lines.append(f"overwrites.note_shared({variable}, False)")
+                self.lines.append(f"overwrites.note_shared({variable})")
             return variable
         if kind is dict or kind is OrderedDict:
             pairs = ", ".join(f"{self.code_for(k)}: {self.code_for(x)}" for k, x in value.items())

@@ -192,7 +192,7 @@ class Twins:
         twin = self.recorder.on_state(array)
         reached.add(twin.buffer)
         if twin.buffer in self._bare and twin.buffer in self._under_tensors:
-            note_shared(twin)  # type: ignore[arg-type]
+            note_shared(twin, keep_snapshot=True)  # type: ignore[arg-type]
         return twin
 
     def _callable(self, value: Any, label: str) -> Any:
