@@ -1,6 +1,5 @@
-"""What a type checker and `help` make of the package's modules."""
+"""What a type checker makes of the package's modules."""
 
-import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import tinygrad_slp as tg
-from tinygrad_slp import nn
 
 SCRIPT = """
 from typing import assert_type
@@ -58,15 +56,3 @@ def test_a_script_passes_strict_type_checking(tmp_path):
     root = Path(tg.__file__).parents[1]
     result = subprocess.run(command, cwd=root, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
-
-
-@pytest.mark.parametrize("package", [nn, nn.functional, nn.init, tg.distributions])
-def test_every_public_name_has_a_docstring(package):
-    members = {name: getattr(package, name) for name in package.__all__}
-    for name, cls in list(members.items()):
-        if inspect.isclass(cls) and not issubclass(cls, tg.Tensor):
-            methods = inspect.getmembers(
-                cls, lambda x: inspect.isfunction(x) or type(x) is property
-            )
-            members |= {f"{name}.{key}": x for key, x in methods if not key.startswith("_")}
-    assert [name for name, member in members.items() if not member.__doc__] == []

@@ -1,6 +1,6 @@
 """Probability distributions to sample from and to differentiate through."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from .bernoulli import Bernoulli
 from .categorical import Categorical
 from .distribution import Distribution

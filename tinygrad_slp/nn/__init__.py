@@ -1,6 +1,6 @@
 """Layers, activations and losses."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from . import functional, init, utils
 from .activations import (
     ELU,

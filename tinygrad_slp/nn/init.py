@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import dtypes, sampling
 from ..arrays.sampling import Generator
-from ..compat.unsupported import unknown_names_of
+from ..compat.left_out import unknown_names_of
 from ..engine.tensor import Tensor
 from ..tracing import plain_only
 from .parameter import UninitializedParameter

@@ -1,6 +1,6 @@
 """The function behind each layer, activation and loss."""
 
-from ...compat.unsupported import unknown_names_of as _unknown_names_of
+from ...compat.left_out import unknown_names_of as _unknown_names_of
 from .activations import (
     elu,
     gelu,
