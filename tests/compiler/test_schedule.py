@@ -79,6 +79,13 @@ def test_ever_changing_shapes_are_never_recorded(traces):
     assert len(traces) == 1 and "too few calls" in step.report()
 
 
+def test_many_recurring_shapes_get_only_the_recordings_that_they_pay_for(traces):
+    step, batches = tg.compile(lambda x: x * 2), [tg.zeros(rows) for rows in range(60)]
+    for x in batches * (PLAIN_CALLS + 2):
+        step(x)
+    assert 3 < len(traces) < 15
+
+
 def test_a_common_shape_is_recorded_among_rare_ones():
     step = tg.compile(lambda x: x * 2)
     for rows in range(PLAIN_CALLS):

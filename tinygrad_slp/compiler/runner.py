@@ -41,7 +41,7 @@ class Runner:
         self.program, backups = passes.with_backups(program)
         self.stages: Sequence[Stage] = self.program
         self._returned = list(dict.fromkeys(view.buffer for view in returned))
-        self._array = functools.cache(View.array)
+        self._array = functools.cache(View.array)  # Many instructions share their arrays.
         self._only_kernel: Kernel | None = None
         if machine_code:
             self._calls = self._with_machine_code(kept)

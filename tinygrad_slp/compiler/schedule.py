@@ -4,6 +4,7 @@ Only counts decide, never the clock, so a seeded run changes stage at the same c
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,6 +18,8 @@ from .replay import Replay
 CALLS_TO_BREAK_EVEN = 50
 # By then a recording that is never used has added only a small share to the time.
 PLAIN_CALLS = 150
+# Past the first few, recordings may take this share of the plain time, plus what replays save.
+_FREE_ATTEMPTS, _SHARE_OF_PLAIN = 3, 0.04
 _MOST_SIGNATURES = 4096
 _FRUITLESS_BEFORE_WARNING = 2
 
@@ -52,17 +55,17 @@ class EarnedSchedule:
     """For "auto": a signature is recorded once its plain calls have paid for that."""
 
     def __init__(self) -> None:
-        self._accounts: dict[Hashable, _Account] = {}
+        self._accounts: dict[Hashable, _Account] = defaultdict(_Account)
+        self._plain_calls = self._attempts = 0  # Of all signatures.
         self.is_futile = False  # Attempts keep coming to nothing.
 
     def budget(self, key: Hashable, kept: list[Replay], calls_to_come: int) -> Budget | None:
         """Count a call that no replay fitted, and say what recording it may cost, if it is due."""
-        account = self._accounts.get(key)
-        if account is None:
-            if len(self._accounts) == _MOST_SIGNATURES:
-                self._accounts.clear()
-            account = self._accounts[key] = _Account()
+        if key not in self._accounts and len(self._accounts) == _MOST_SIGNATURES:
+            self._accounts.clear()
+        account = self._accounts[key]
         account.plain_calls += 1
+        self._plain_calls += 1
         alike = [replay for replay in kept if replay.signature == key] if account.attempts else []
         replays = sum(replay.calls for replay in alike)
         if replays >= account.replays + CALLS_TO_BREAK_EVEN:
@@ -70,15 +73,21 @@ class EarnedSchedule:
 
         # It takes a second recording to see that a number changes, and to make that an input.
         is_second_look = account.attempts == 1 and len(alike) == 1 and replays <= 1
-        due_after = PLAIN_CALLS << account.attempts
         will_pay = calls_to_come >= CALLS_TO_BREAK_EVEN and not account.attempts
-        if not (is_second_look or will_pay or account.plain_calls >= due_after):
+        is_due = account.plain_calls >= PLAIN_CALLS * 2**account.attempts
+        if not (will_pay or ((is_due or is_second_look) and self._can_afford(kept))):
             return None
         self.is_futile = account.attempts >= _FRUITLESS_BEFORE_WARNING
         budget = Budget(math.inf if is_second_look or will_pay else account.plain_calls)
         account.plain_calls, account.replays = 0, replays
         account.attempts += 1
+        self._attempts += 1
         return budget
+
+    def _can_afford(self, kept: list[Replay]) -> bool:
+        """With many signatures, recordings push each other out before they have paid off."""
+        earned = _SHARE_OF_PLAIN * self._plain_calls + sum(replay.calls for replay in kept) / 2
+        return self._attempts < _FREE_ATTEMPTS + earned // CALLS_TO_BREAK_EVEN
 
 
 class PinnedSchedule:

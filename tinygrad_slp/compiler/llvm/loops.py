@@ -36,6 +36,7 @@ class Map(NamedTuple):
     stored: tuple[Operand, ...]
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         originals = list(dict.fromkeys(x for step in self.steps for x in (*step.inputs, step.out)))
         walked = dict(zip(originals, merged(originals, range(len(originals[0].shape)))))
         *outer, inner = walked[originals[0]].shape
@@ -69,6 +70,7 @@ class Reduction(NamedTuple):
     axes: tuple[int, ...]
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         kept_axes = [axis for axis in range(len(self.out.shape)) if axis not in self.axes]
         *kept, out = merged([*self.inputs, self.out], kept_axes)
         reduced = merged(self.inputs, self.axes)
@@ -172,6 +174,7 @@ class Take(NamedTuple):
     out: Operand
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         length, size = self.source.shape[0], math.prod(self.source.shape[1:])
         strides = contiguous_strides((1, size), self.out.dtype.itemsize)
         source, out = self.source._replace(strides=strides), self.out._replace(strides=strides)
@@ -192,6 +195,7 @@ class Flush(NamedTuple):
     floor: Operand
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         code.return_if(_scalar(code, self.due).compare("==", 0).lane(0), "i1 false")
         (array,) = merged([self.array], range(len(self.array.shape)))
         *outer, inner = array.shape
@@ -213,4 +217,5 @@ class Check(NamedTuple):
     condition: Operand
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         code.return_if(_scalar(code, self.condition).compare("==", 0).lane(0))

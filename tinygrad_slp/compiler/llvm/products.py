@@ -22,6 +22,7 @@ class Product(NamedTuple):
     out: Operand
 
     def write(self, code: Body) -> None:
+        """Append the routine to a function."""
         rows, columns = self.out.shape
         register = REGISTER_BYTES // self.out.dtype.itemsize
         panel = register * (3 if math.ceil(columns / register) % 3 == 0 else 2)

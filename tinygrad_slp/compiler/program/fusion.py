@@ -53,11 +53,13 @@ class Loop:
 
     @property
     def views(self) -> Iterator[View]:
+        """What it reads or writes in memory."""
         views = (view for step in self.steps for view in step.views)
         return (view for view in views if view.buffer not in self.in_registers)
 
     @property
     def shape(self) -> Shape:
+        """The shape of its result."""
         return list(self.steps[0].views)[-1].shape
 
     def absorb(self, other: "Loop") -> bool:

@@ -11,6 +11,9 @@ import numpy as np
 from ...engine.op import Array, Shape
 
 
+Role = Literal["temporary", "constant", "state", "input"]
+
+
 class Refusal(BaseException):
     """The step cannot be replayed. Not an Exception, so that nothing on the way swallows it."""
 
@@ -23,21 +26,25 @@ class Refusal(BaseException):
 
 
 def address(array: Array) -> int:
+    """Where an array's first element lies in memory."""
     return int(array.__array_interface__["data"][0])
 
 
 class Buffer:
     """A block of memory. `state` is the user's own; an `input` is filled before each replay."""
 
-    def __init__(self, memory: Array, role: Literal["temporary", "constant", "state", "input"]):
+    def __init__(self, memory: Array, role: Role) -> None:
         self.memory = memory
         self.role = role
 
     def whole(self) -> "View":
+        """A view of all of it."""
         return View(self, 0, self.memory.shape, self.memory.strides, self.memory.dtype)
 
 
 class View(NamedTuple):
+    """An array within a buffer. It stays valid when the buffer is given other memory."""
+
     buffer: Buffer
     offset: int  # In bytes, as are the strides.
     shape: Shape
@@ -46,14 +53,17 @@ class View(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def is_contiguous(self) -> bool:
+        """Whether the elements lie side by side, row after row."""
         packed = contiguous_strides(self.shape, self.dtype.itemsize)
         return all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, packed))
 
     def broadcast_to(self, shape: Shape) -> "View":
+        """As `np.broadcast_to` does."""
         strides = tuple(0 if n == 1 else stride for n, stride in zip(self.shape, self.strides))
         return self._replace(shape=shape, strides=((0,) * len(shape) + strides)[len(strides) :])
 
@@ -71,16 +81,18 @@ class View(NamedTuple):
 
 @functools.lru_cache(256)
 def contiguous_strides(shape: Shape, itemsize: int) -> tuple[int, ...]:
+    """The strides of a new array of this shape."""
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def whole(memory: Array, role: Any) -> View:
+def whole(memory: Array, role: Role) -> View:
     """A view of a new buffer."""
     return Buffer(memory, role).whole()
 
 
 class Instruction(NamedTuple):
-    """
+    """One array operation, which is of one of these kinds.
+
     map     out = function(*inputs), element by element, on inputs cast to `dtypes`
     reduce  out = function.reduce(input) over `axes`
     dot     out = the product of two vectors or matrices
@@ -102,6 +114,7 @@ class Instruction(NamedTuple):
 
     @property
     def views(self) -> Iterator[View]:
+        """The inputs, and then the output."""
         yield from self.inputs
         if self.out:
             yield self.out
@@ -114,6 +127,7 @@ class Instruction(NamedTuple):
 
     @property
     def name(self) -> str:
+        """What the report calls it."""
         name = getattr(self.function, "__name__", self.kind)
         return f"{name}.reduce" if self.kind == "reduce" else name
 
@@ -128,4 +142,5 @@ def flushing(array: View, due: View, floor: float) -> Instruction:
 
 
 def copying(source: View, out: View) -> Instruction:
+    """The instruction for `out[...] = source`."""
     return Instruction("map", np.copyto, (source,), out, (out.dtype,))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.op import Array
+from .fusion import Stage
 from .instructions import Buffer, Instruction, View, address, copying, whole
 
 _ALIGNMENT = 64
@@ -29,6 +30,7 @@ def fold_constants(program: list[Instruction], kept: Collection[Buffer]) -> list
 
 
 def drop_unused(program: list[Instruction], kept: Collection[Buffer]) -> list[Instruction]:
+    """Leave out whatever changes nothing that can be seen."""
     needed, remaining = set(kept), []
     for step in reversed(program):
         is_seen = not step.out or step.out.buffer.role != "temporary" or step.out.buffer in needed
@@ -39,6 +41,7 @@ def drop_unused(program: list[Instruction], kept: Collection[Buffer]) -> list[In
 
 
 def before_last_failure(program: list[Instruction]) -> list[Instruction]:
+    """The instructions that may have run when a replay gives up."""
     return program[: max((i + 1 for i, step in enumerate(program) if step.can_fail), default=0)]
 
 
@@ -52,11 +55,12 @@ def with_backups(program: list[Instruction]) -> tuple[list[Instruction], dict[Vi
 
 
 def aligned(size: int) -> Array:
+    """New bytes that start on a cache line."""
     block = np.zeros(size + _ALIGNMENT, np.uint8)
     return block[-address(block) % _ALIGNMENT :][:size]
 
 
-def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
+def allocate(stages: Sequence[Stage], kept: Collection[Buffer]) -> None:
     """Give each temporary memory, reusing that of those whose last stage has passed."""
     last_use = {view.buffer: number for number, stage in enumerate(stages) for view in stage.views}
     free: dict[int, list[Array]] = defaultdict(list)
@@ -80,7 +84,7 @@ def allocate(stages: Sequence[Any], kept: Collection[Buffer]) -> None:
             free[buffer.memory.nbytes].append(buffer.memory)
 
 
-def _overwritable(stage: Any, new: Buffer, ending: list[Buffer]) -> Buffer | None:
+def _overwritable(stage: Stage, new: Buffer, ending: list[Buffer]) -> Buffer | None:
     """An input that a map reads for the last time, element by element as it writes `new`."""
     if stage.kind != "map" or new.memory.nbytes < _WORTH_OVERWRITING:
         return None
