@@ -86,6 +86,16 @@ def test_many_recurring_shapes_get_only_the_recordings_that_they_pay_for(traces)
     assert 3 < len(traces) < 15
 
 
+def test_one_function_serves_a_long_sweep_of_models(monkeypatch):
+    monkeypatch.setattr(recordings, "MOST_RECORDINGS", 2)
+    step, x = tg.compile(tg.no_grad()(lambda model, x: model(x))), tg.ones(1)
+    for _ in range(8):
+        model = tg.nn.Linear(1, 1)
+        for _ in range(2 * PLAIN_CALLS):
+            step(model, x)
+        assert step._recordings.latest.calls == PLAIN_CALLS + 1
+
+
 def test_a_common_shape_is_recorded_among_rare_ones():
     step = tg.compile(lambda x: x * 2)
     for rows in range(PLAIN_CALLS):

@@ -123,7 +123,7 @@ class Recordings:
         with _released(self._trace(args, kwargs, True, None)) as attempt:
             faster = self._built(attempt, replay.signature, True)
         if faster:
-            faster.calls = replay.calls
+            faster.calls, faster.counted_calls = replay.calls, replay.counted_calls
             self.kept = [other for other in self.kept if other is not replay]
             self._keep(faster)
         elif not self._llvm_error:  # The values at hand stood in the way, as a NaN does.

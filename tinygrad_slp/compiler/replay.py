@@ -39,6 +39,7 @@ class Replay:
         self.signature = signature
         self.run: Callable[..., Any] = lambda args, kwargs: MISS
         self.calls = 0
+        self.counted_calls = 0  # How many of them the schedule has seen.
         self.calls_for_machine_code = math.inf
 
 

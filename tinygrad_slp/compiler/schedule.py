@@ -5,7 +5,7 @@ Only counts decide, never the clock, so a seeded run changes stage at the same c
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from .replay import Replay
 CALLS_TO_BREAK_EVEN = 50
 # By then a recording that is never used has added only a small share to the time.
 PLAIN_CALLS = 150
-# Past the first few, recordings may take this share of the plain time, plus what replays save.
-_FREE_ATTEMPTS, _SHARE_OF_PLAIN = 3, 0.04
+_FREE_ATTEMPTS, _CREDIT_PER_PLAIN_CALL, _CREDIT_PER_REPLAY = 3, 0.04, 0.5
 _MOST_SIGNATURES = 4096
 _FRUITLESS_BEFORE_WARNING = 2
 
@@ -43,12 +42,20 @@ def signature(value: Any, depth: int = 3) -> Hashable:
     return None
 
 
+def _newly_served(kept: list[Replay]) -> Iterator[tuple[Hashable, int]]:
+    """Each replay's signature, and the calls that it has served since this was last asked."""
+    for replay in kept:
+        if replay.calls > replay.counted_calls:
+            yield replay.signature, replay.calls - replay.counted_calls
+            replay.counted_calls = replay.calls
+
+
 class _Account:
     """What one signature has earned."""
 
     plain_calls = 0  # Since the last attempt to record.
+    replayed_calls = 0  # Likewise.
     attempts = 0  # Since a recording last paid off.
-    replays = 0  # How many calls its replays had served at the last attempt.
 
 
 class EarnedSchedule:
@@ -56,38 +63,36 @@ class EarnedSchedule:
 
     def __init__(self) -> None:
         self._accounts: dict[Hashable, _Account] = defaultdict(_Account)
-        self._plain_calls = self._attempts = 0  # Of all signatures.
+        # What all signatures have earned, in plain calls. With many of them, recordings push each
+        # other out before they have paid off, and this runs out.
+        self._credit: float = _FREE_ATTEMPTS * CALLS_TO_BREAK_EVEN
         self.is_futile = False  # Attempts keep coming to nothing.
 
     def budget(self, key: Hashable, kept: list[Replay], calls_to_come: int) -> Budget | None:
         """Count a call that no replay fitted, and say what recording it may cost, if it is due."""
-        if key not in self._accounts and len(self._accounts) == _MOST_SIGNATURES:
+        if len(self._accounts) > _MOST_SIGNATURES:
             self._accounts.clear()
+        for served_key, calls in _newly_served(kept):
+            self._accounts[served_key].replayed_calls += calls
+            self._credit += _CREDIT_PER_REPLAY * calls
         account = self._accounts[key]
         account.plain_calls += 1
-        self._plain_calls += 1
-        alike = [replay for replay in kept if replay.signature == key] if account.attempts else []
-        replays = sum(replay.calls for replay in alike)
-        if replays >= account.replays + CALLS_TO_BREAK_EVEN:
+        self._credit += _CREDIT_PER_PLAIN_CALL
+        if account.replayed_calls >= CALLS_TO_BREAK_EVEN:
             account.attempts = 0
 
         # It takes a second recording to see that a number changes, and to make that an input.
-        is_second_look = account.attempts == 1 and len(alike) == 1 and replays <= 1
+        is_second_look = account.attempts == account.replayed_calls == 1
+        is_due = is_second_look or account.plain_calls >= PLAIN_CALLS * 2**account.attempts
         will_pay = calls_to_come >= CALLS_TO_BREAK_EVEN and not account.attempts
-        is_due = account.plain_calls >= PLAIN_CALLS * 2**account.attempts
-        if not (will_pay or ((is_due or is_second_look) and self._can_afford(kept))):
+        if not (will_pay or (is_due and self._credit >= CALLS_TO_BREAK_EVEN)):
             return None
         self.is_futile = account.attempts >= _FRUITLESS_BEFORE_WARNING
         budget = Budget(math.inf if is_second_look or will_pay else account.plain_calls)
-        account.plain_calls, account.replays = 0, replays
+        account.plain_calls = account.replayed_calls = 0
         account.attempts += 1
-        self._attempts += 1
+        self._credit -= CALLS_TO_BREAK_EVEN
         return budget
-
-    def _can_afford(self, kept: list[Replay]) -> bool:
-        """With many signatures, recordings push each other out before they have paid off."""
-        earned = _SHARE_OF_PLAIN * self._plain_calls + sum(replay.calls for replay in kept) / 2
-        return self._attempts < _FREE_ATTEMPTS + earned // CALLS_TO_BREAK_EVEN
 
 
 class PinnedSchedule:
@@ -95,18 +100,15 @@ class PinnedSchedule:
 
     def __init__(self) -> None:
         self._attempts_left = float(MOST_ATTEMPTS)
-        self._misses = 0  # In a row, with no new replay and no call of an old one between them.
-        self._calls_then: dict[Replay, int] = {}
+        self._misses = 0  # In a row, with no replayed call between them.
         self.is_futile = False
 
     def budget(self, key: Hashable, kept: list[Replay], calls_to_come: int) -> Budget | None:
         """Count a call that no replay fitted, and say what recording it may cost, if it is due."""
-        served = sum(replay.calls - self._calls_then.get(replay, 0) for replay in kept)
-        has_new = any(replay not in self._calls_then for replay in kept)
-        self._calls_then = {replay: replay.calls for replay in kept}
+        served = sum(calls for _, calls in _newly_served(kept))
         earned = (served + 1) / CALLS_PER_ATTEMPT
         self._attempts_left = min(self._attempts_left + earned, MOST_ATTEMPTS)
-        self._misses = 1 if served or has_new else self._misses + 1
+        self._misses = 1 if served else self._misses + 1
         self.is_futile = self._attempts_left < 1 or self._misses >= _PATIENCE
         if self._attempts_left < 1 or (self._misses >= _PATIENCE and self._misses % _PAUSE):
             return None

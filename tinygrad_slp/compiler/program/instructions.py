@@ -10,7 +10,6 @@ import numpy as np
 
 from ...engine.op import Array, Shape
 
-
 Role = Literal["temporary", "constant", "state", "input"]
 
 
