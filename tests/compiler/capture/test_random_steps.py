@@ -50,7 +50,7 @@ def test_random_steps_from_stage_to_stage(first, backend, monkeypatch):
     """Each stage is earned within a few calls: up to the NumPy replay, or up to machine code."""
     calls = 2 if backend == "llvm" else math.inf
     monkeypatch.setattr(schedule, "PLAIN_CALLS", 2)
-    monkeypatch.setattr(Costs, "replays_to_earn_machine_code", lambda self: calls)
+    monkeypatch.setattr(Costs, "calls_to_earn_machine_code", lambda self: calls)
     pairs = [compare(1000 + seed, "auto")[0] for seed in range(first * 3, (first + 1) * 3)]
     reports = "".join(pair.compiled.report() for pair in pairs)
     assert re.search(" [1-9].? machine-code" if backend == "llvm" else " 0 machine-code", reports)
