@@ -44,6 +44,8 @@ def seeded(x):
         lambda x: tg.stack([x, [0.1]])[1],
         lambda x: F.l1_loss(x, [0.1]),
         lambda x: F.linear([[0.1]], x[None] + 1),
+        lambda x: x.new_tensor([0.1]),
+        lambda x: x.float().new_full((1,), 0.1, dtype=tg.float64) + x.new_empty(1),
         assigned,
         seeded,
     ],

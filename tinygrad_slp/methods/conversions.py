@@ -197,6 +197,15 @@ class Conversions(MethodGroup):
         result.detach().fill_(fill_value)
         return result
 
+    def new_empty(self: Tensor, *sizes: Sizes, **options: Any) -> Tensor:
+        """The same as `new_zeros`."""
+        return self.new_zeros(*sizes, **options)
+
+    def new_tensor(self: Tensor, data: Data, **options: Any) -> Tensor:
+        """A copy of the data, with the options of `new_zeros`."""
+        values = self.of(data, self.dtype)
+        return self.new_full(values.shape, values.detach() if values is data else data, **options)
+
     def is_floating_point(self: Tensor) -> builtins.bool:
         """Whether the elements are floats."""
         return self.dtype.kind == "f"

@@ -28,15 +28,15 @@ relu = Op(
 )
 leaky_relu = Op(
     "leaky_relu",
-    lambda x, slope: np.maximum(x, slope * x) if 0 < slope <= 1 else np.where(x > 0, x, slope * x),
-    lambda g, out, x, slope: masked(g, x > 0) + masked(g * slope, x <= 0),
+    fast.leaky_relu,
+    lambda g, out, x, slope: masked(g, x > 0) + masked(g, x <= 0) * slope,
     reads=["x"],
     kind="elementwise",
 )
 elu = Op(
     "elu",
-    lambda x, alpha: fast.positive_part(x) + alpha * np.expm1(-fast.positive_part(-x)),
-    lambda g, out, x, alpha: masked(g, x > 0) + masked(g * alpha * np.exp(clamp_max(x, 0)), x <= 0),
+    fast.elu,
+    lambda g, out, x, alpha: masked(g, x > 0) + masked(np.exp(clamp_max(x, 0)) * alpha * g, x <= 0),
     reads=["x"],
     kind="elementwise",
 )

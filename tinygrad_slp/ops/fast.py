@@ -132,7 +132,45 @@ def masked(x: Value, mask: Value) -> Value:
         x = as_array(x)
         if active.recorder and active.recorder.fuses:
             return np.where(mask, x, x.dtype.type(0))
-    return (x.view(_INTEGER_OF_SIZE[x.itemsize]) * mask).view(x.dtype)
+    bits = _INTEGER_OF_SIZE[x.itemsize]
+    if x.size > 2**15 and type(x) is np.ndarray and np.shape(mask) == x.shape:
+        out = np.empty_like(x)  # NumPy reuses a large temporary, but only if it owns its memory.
+        np.multiply(x.view(bits), mask, out=out.view(bits))
+        return out
+    return (x.view(bits) * mask).view(x.dtype)
+
+
+def where(mask: Value, a: Value, b: Value) -> Value:
+    """`np.where(mask, a, b)`, which mispredicts a branch for every other element. Bits do not."""
+    are_arrays = type(a) is type(b) is type(mask) is np.ndarray and mask.dtype.kind == "b"
+    if not (
+        are_arrays and a.size > _SHORT and a.dtype == b.dtype and a.shape == b.shape == mask.shape
+    ):
+        return np.where(mask, a, b)
+    bits = _INTEGER_OF_SIZE[a.itemsize]
+    chosen = a.view(bits) ^ b.view(bits)
+    chosen *= mask
+    chosen ^= b.view(bits)
+    return chosen.view(a.dtype)
+
+
+def leaky_relu(x: Array, slope: float) -> Value:
+    """`np.where(x > 0, x, slope * x)`."""
+    scaled = slope * x
+    if type(scaled) is np.ndarray and 0 < slope <= 1:
+        return np.maximum(x, scaled, out=scaled)
+    return where(x > 0, x, scaled)
+
+
+def elu(x: Array, alpha: float) -> Value:
+    """`np.where(x > 0, x, alpha * np.expm1(x))`, with few temporaries."""
+    if type(x) is not np.ndarray or x.size <= _SHORT:
+        return np.where(x > 0, x, alpha * np.expm1(x))
+    below = np.minimum(x, constant(0, x.dtype, x.shape[-1:] if x.shape[-1] <= 2**15 else ()))
+    np.expm1(below, out=below)
+    below *= alpha
+    below += positive_part(x)
+    return below
 
 
 def broadcast(x: Value, shape: Shape) -> Value:

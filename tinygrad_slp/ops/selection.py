@@ -39,7 +39,7 @@ def no_gradient(g: Value) -> Value:
 
 where = Op(
     "where",
-    np.where,
+    fast.where,
     None,
     lambda g, out, mask, a, b: masked(g, mask),
     lambda g, out, mask, a, b: masked(g, mask ^ True),
