@@ -27,7 +27,7 @@ def derivative(u):
 optimizer = tg.optim.LBFGS(model.parameters(), line_search_fn="strong_wolfe")
 
 
-@tg.compile
+@tg.compile(backend="numpy")
 def closure():
     """L-BFGS calls this many times in each step, to try several weights."""
     optimizer.zero_grad()

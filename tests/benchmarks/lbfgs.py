@@ -15,13 +15,14 @@ import numpy as np
 
 from .processes import in_own_process, print_header, print_row
 
-CONTESTANTS = {"compiled": "tinygrad_slp", "plain": "tinygrad_slp", "torch": "torch"}
+BACKENDS = {"compiled": "auto", "pinned to numpy": "numpy"}
+CONTESTANTS = [*BACKENDS, "plain", "torch"]
 MOST_STEPS = 500
 
 
 def train(contestant, seed, options):
     """The seconds and the closure's calls that it takes to reach the goal."""
-    lib = importlib.import_module(CONTESTANTS[contestant])
+    lib = importlib.import_module("torch" if contestant == "torch" else "tinygrad_slp")
     if contestant == "torch":
         lib.set_num_threads(1)
         lib.optim.SGD([lib.zeros(1)])  # Its first optimizer imports more.
@@ -53,7 +54,8 @@ def train(contestant, seed, options):
         loss.backward()
         return loss.detach()
 
-    closure = lib.compile(closure) if contestant == "compiled" else closure
+    if contestant in BACKENDS:
+        closure = lib.compile(closure, backend=BACKENDS[contestant])
     for _ in range(MOST_STEPS):
         if optimizer.step(closure).item() < options.goal:
             calls = optimizer.state_dict()["state"][0]["func_evals"]

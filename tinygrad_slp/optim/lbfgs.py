@@ -180,7 +180,7 @@ class LBFGS(Optimizer):
         """Take up to `max_iter` steps, and return the loss before the first.
 
         `closure` clears the gradients, computes the loss, calls `backward()` and returns the loss.
-        It is called many times, so it pays to compile it.
+        It is called many times, so compile it: `backend="numpy"` does so from the first call.
         """
         plain_only("LBFGS decides by values how far to go; compile its closure instead")
         if not callable(closure):
