@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def run_on_base_dependencies(name, folder):
-    extras = ["sklearn", "tqdm", "hypothesis", "pandas", "numba", "torch"]
+    extras = ["sklearn", "tqdm", "hypothesis", "pandas", "llvmlite", "torch"]
     script = (
         f"import sys, runpy; sys.modules |= dict.fromkeys({extras}); runpy.run_path(sys.argv[1])"
     )
@@ -52,6 +52,7 @@ def plots(folder):
     return {path.stem for path in folder.glob("plots/*.png") if imread(path).std() > 0.02}
 
 
+@pytest.mark.long
 def test_diabetes(tmp_path):
     output = run_on_base_dependencies("diabetes", tmp_path)
     gradient = [0.050503118852074994, -0.01740148339808093, 0.05070335571845892]
@@ -97,6 +98,7 @@ def test_oscillator(run, tmp_path):
     assert plots(tmp_path) == {"oscillator"}
 
 
+@pytest.mark.long
 def test_custom_op(run):
     output = run("custom_op_test")
     assert "wave passes" in output
@@ -151,6 +153,7 @@ def test_fashion_mnist_names_a_bad_file(run, folder, content, message):
         run("fashion_mnist", folder)
 
 
+@pytest.mark.long
 def test_the_notebook(tmp_path):
     notebook = nbformat.read(EXAMPLES / "perceptron_to_mlp.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -162,8 +165,11 @@ def test_the_notebook(tmp_path):
         kinds = [kind for output in cell.outputs for kind in output.get("data", ())]
         last_line = cell.source.splitlines()[-1]
         assert kinds.count("image/png") == ("viz." in last_line or ".plot(" in last_line)
+        assert kinds.count("text/html") == (last_line == "film")
         assert kinds.count("text/latex") == ("explain(" in last_line)
     printed = "".join(output.get("text", "") for cell in cells for output in cell.outputs)
     assert "equal to the hand-derived gradient: True" in printed
     assert numbers(printed, "one layer")[0] == 0.25
-    assert numbers(printed, "hidden layer")[0] < 0.01
+    assert numbers(printed, "the weight 0.40 becomes") == [0.358916480]
+    assert "∂L/∂z is the first wrong gradient" in printed and "all correct: True" in printed
+    assert numbers(printed, "held-out accuracy")[0] > 0.95

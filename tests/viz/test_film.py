@@ -51,11 +51,36 @@ def through_an_object(model):
         lambda model: lambda x: model(x) + tg.rand(1) + np.random.rand() + random.random(),
         lambda model: functools.partial(lambda net, x: net(x), model),
         through_an_object,
+        lambda model: lambda x: tg.cat([model(rows) for rows in x.chunk(2)]),
     ],
-    ids=["module", "method", "noisy function", "partial", "object"],
+    ids=["module", "method", "noisy function", "partial", "object", "nested code"],
 )
 def test_filming_changes_no_result(wrap):
     assert train(wrap) == train(None)
+
+
+class Keeper(nn.Module):
+    def __init__(self):
+        self.layer, self.outputs = nn.Linear(2, 1), []
+
+    def forward(self, x):
+        self.last = self.layer(x)
+        self.outputs.append(self.last)
+        return self.last
+
+
+def test_what_a_model_keeps_from_its_forward_pass_stays():
+    model = Keeper()
+    for _ in range(300):
+        last = model(CORNERS)
+    viz.Film(model, CORNERS, XOR).record(last.sum())
+    assert model.last is last and len(model.outputs) == 300
+
+
+def test_a_hand_written_layer_is_run_in_eval_mode():
+    layer, modes = SimpleNamespace(training=True), set()
+    viz.Film(lambda x: modes.add(layer.training) or x, LINE, LINE).record(1)
+    assert modes == {False} and layer.training
 
 
 def border(figure):
@@ -90,6 +115,7 @@ def opacity_at(figure, x):
     return None
 
 
+@pytest.mark.long
 def test_logits_and_probabilities_are_shaded_alike_by_confidence():
     one, two = linear([[6.0, 0.0]], [0.0]), linear([[0.0, 0.0], [6.0, 0.0]], [0.0, 0.0])
     shades = []
@@ -134,6 +160,7 @@ def test_a_long_run_has_few_frames_over_all_of_it(steps):
     assert np.diff(film.steps).max() < steps / 4
 
 
+@pytest.mark.long
 def test_a_run_that_diverges_is_filmed_and_saved(tmp_path):
     model = mlp(2, 1)
     film = viz.Film(model, CORNERS, XOR)
@@ -152,6 +179,19 @@ def test_it_plays_in_a_notebook_and_on_a_page(tmp_path):
     film.save(tmp_path / "run.html", fps=1)
     assert (tmp_path / "run.html").read_text().count("data:image/png") == 2
     assert "data:image/png" in film._repr_html_()
+
+
+def test_an_interrupted_save_leaves_the_old_film(tmp_path, monkeypatch):
+    def write_half(animation, path, *args, **kwargs):
+        animation._draw_was_started = True
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    (tmp_path / "run.gif").write_bytes(b"old")
+    monkeypatch.setattr("matplotlib.animation.Animation.save", write_half)
+    with pytest.raises(KeyboardInterrupt):
+        recorded().save(tmp_path / "run.gif")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def recorded():

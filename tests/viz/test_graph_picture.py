@@ -85,6 +85,7 @@ def test_perceptron():
     assert w.grad[0].item() == pytest.approx(0.050503118852074994)
 
 
+@pytest.mark.long
 def test_ten_layers_are_readable():
     model = nn.Sequential(*[layer for _ in range(10) for layer in (nn.Linear(9, 9), nn.Tanh())])
     loss = model(tg.randn(5, 9)).sum()
@@ -126,6 +127,7 @@ def test_from_left_to_right_the_exercise_fits_a_slide_before_and_after_backward(
     assert x.grad is None and target.grad is None and model[0].weight.grad is not None
 
 
+@pytest.mark.long
 def test_a_long_graph_goes_on_in_the_next_line():
     h = skip = leaf([[1, 2, 3]] * 3)
     for layer in mlp(3, *[3] * 10).double():

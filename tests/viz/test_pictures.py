@@ -65,6 +65,7 @@ def test_figures_stay_out_of_pyplot_until_shown(monkeypatch):
     assert shown == figures[:1]
 
 
+@pytest.mark.long
 def test_matplotlib_loads_only_to_draw():
     script = """
 import sys, tinygrad_slp as tg
@@ -80,6 +81,7 @@ print("matplotlib" in sys.modules, "matplotlib.pyplot" in sys.modules)
     assert (result.stdout, result.stderr) == ("False\nTrue False\n", "")
 
 
+@pytest.mark.long
 def test_names_stay_text():
     model = nn.Sequential()
     model.add_module(ODD_NAME, nn.Linear(2, 1))
@@ -257,9 +259,10 @@ def class_at(figure, x, y):
         (nn.Sequential(linear([[10.0, 0.0]], [-3.0]), nn.Sigmoid()), {}),
         (linear([[0.0, 0.0], [10.0, 0.0]], [0.0, -3.0]), {}),
         (lambda x: (x[:, 0] - 0.3).sigmoid(), {}),
+        (lambda x: sum(m(x).sigmoid() / 2 for m in [linear([[10.0, 0.0]], [-3.0])] * 2), {}),
         (lambda x: x.numpy()[:, 0], {"threshold": 0.3}),
     ],
-    ids=["logit", "probability", "two logits", "function", "threshold"],
+    ids=["logit", "probability", "two logits", "function", "ensemble", "threshold"],
 )
 def test_the_boundary_is_where_the_prediction_changes(model, options):
     figure = viz.decision_boundary(model, CORNERS, [[0], [0], [1], [1]], **options)

@@ -16,6 +16,7 @@ class TrainingWarning(UserWarning):
 
 
 def in_library(filename: str) -> bool:
+    """Whether a source file is one of this package's."""
     return filename.startswith(_PACKAGE)
 
 

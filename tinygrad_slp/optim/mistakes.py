@@ -1,21 +1,28 @@
 """The mistakes that show when an optimizer steps."""
 
+from __future__ import annotations
+
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..checks.mistakes import latest
 from ..checks.warning import warn
 from ..nn.mistakes import check_hidden_layers
 from ..tracing import all_true, plain_only
 
-_optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+if TYPE_CHECKING:
+    from ..engine.tensor import Tensor
+    from .bookkeeping import Bookkeeping
+
+_optimizers: weakref.WeakSet[Bookkeeping] = weakref.WeakSet()
 
 
-def note_optimizer(optimizer: Any) -> None:
+def note_optimizer(optimizer: Bookkeeping) -> None:
+    """Remember an optimizer, as a layer that one model hides may be trained by another's."""
     _optimizers.add(optimizer)
 
 
-def check_step(optimizer: Any, grads: list[Any]) -> None:
+def check_step(optimizer: Bookkeeping, grads: list[Tensor]) -> None:
     """Called with the gradients that the optimizer is about to use."""
     if not grads:
         return _check_idle_step(optimizer)
@@ -34,11 +41,11 @@ def check_step(optimizer: Any, grads: list[Any]) -> None:
         check_hidden_layers(p for x in list(_optimizers) for p in _parameters_of(x))
 
 
-def _parameters_of(optimizer: Any) -> list[Any]:
+def _parameters_of(optimizer: Bookkeeping) -> list[Tensor]:
     return [param for group in optimizer.param_groups for param in group["params"]]
 
 
-def _check_idle_step(optimizer: Any) -> None:
+def _check_idle_step(optimizer: Bookkeeping) -> None:
     trainable = [param for param in _parameters_of(optimizer) if param.is_tracked]
     last_use = max([latest.backward[0], *(param.node.created for param in trainable if param.node)])
     plots_a_schedule = "initial_lr" in optimizer.param_groups[0] and last_use < optimizer._made_at

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,8 +55,8 @@ def columns_for(model: Module, sample: Data) -> list[Column]:
     """The `Linear` layers in the order they run on `sample`, with their values."""
     calls: list[tuple[Linear, Tensor, Tensor]] = []
 
-    def noted(layer: Linear, forward: Model, input: Tensor) -> Tensor:
-        result: Tensor = forward(input)
+    def noted(layer: Linear, forward: Model, input: Tensor, *args: Any) -> Tensor:
+        result: Tensor = forward(input, *args)
         calls.append((layer, Tensor.of(input).clone(), result))
         return result.clone()  # An activation may work in place.
 

@@ -1,6 +1,7 @@
 """`Film`: a model's predictions as it learns, beside its loss."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
@@ -107,10 +108,14 @@ class Film:
             )
         if not path.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {str(path.parent)!r}. Make it first.")
-        if ending == ".html":
-            path.write_text(self.animation(fps).to_jshtml(), "utf-8")
-        else:
-            self.animation(fps).save(path, "pillow" if ending == ".gif" else "ffmpeg", dpi=dpi)
+        # Drawing takes seconds, and an interruption must not cost the film that is already there.
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft, animation = Path(folder, path.name), self.animation(fps)
+            if ending == ".html":
+                draft.write_text(animation.to_jshtml(), "utf-8")
+            else:
+                animation.save(draft, "pillow" if ending == ".gif" else "ffmpeg", dpi=dpi)
+            draft.replace(path)
 
     def _repr_html_(self) -> str | None:
         """What a notebook shows: a player with a slider."""

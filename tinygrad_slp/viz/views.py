@@ -10,6 +10,8 @@ from ..engine.grad_mode import enable_grad, no_grad
 from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..ops import activations
+from ..ops.elementwise import add
+from ..ops.products import linear, matmul
 from .canvas import literal
 from .parameters import evenly
 from .probing import Model, borrowed
@@ -47,9 +49,9 @@ class View:
             node = Tensor.of(probe(Tensor.holding(self._rows(0, 2)))).node
         while node and node.op and node.op.kind == "rearranging" and len(node.inputs) == 1:
             node = node.inputs[0]
-        self._ends_in_a_layer = bool(
-            node and node.op and node.op.name in ("linear", "matmul", "add")
-        )
+        if node and node.op is add:  # X @ W + b
+            node = next((x for x in node.inputs if getattr(x, "op", None) is matmul), node)
+        self._ends_in_a_layer = node is not None and node.op in (linear, matmul)
 
     def _rows(self, start: int, stop: int) -> Array:
         return self._grid[start:stop].copy()
