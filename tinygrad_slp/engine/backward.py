@@ -10,6 +10,7 @@ from ..ops.reductions import total
 from ..walks import hooks
 from ..walks.absent import MaskedWalk
 from ..walks.higher_order import on_tensors
+from ..walks.memory import make_room_for
 from ..walks.partial import leading_to
 from .grad_mode import enable_grad, mode
 from .graph import Node, toposort
@@ -79,6 +80,7 @@ def gradients(
     if not (create_graph if retain_graph is None else retain_graph):
         for node in nodes:
             node.release()
+        make_room_for(nodes)
     return grads
 
 
