@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .compat.unsupported import check_device
+from .compat.devices import check_device
 from .engine.op import Array
 from .engine.tensor import Tensor
 from .tracing import plain_only

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..checks.overwrites import IN_PLACE, note_writes
-from ..compat.unsupported import unknown_names_of
+from ..compat.left_out import unknown_names_of
 from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..functions.creation import zeros

@@ -1,6 +1,6 @@
 """Optimizers, and schedules for their learning rate."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from . import lr_scheduler
 from .adaptive import Adagrad, Adam, AdamW, RMSprop
 from .lbfgs import LBFGS

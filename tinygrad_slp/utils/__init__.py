@@ -1,6 +1,6 @@
 """Helpers around training."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from . import data
 
 __all__ = ["data"]

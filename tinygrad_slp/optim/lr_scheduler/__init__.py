@@ -1,6 +1,6 @@
 """Schedules that change an optimizer's learning rate with each call of `step()`."""
 
-from ...compat.unsupported import unknown_names_of as _unknown_names_of
+from ...compat.left_out import unknown_names_of as _unknown_names_of
 from .composed import LambdaLR, SequentialLR
 from .one_cycle import OneCycleLR
 from .plateau import ReduceLROnPlateau

@@ -1,6 +1,6 @@
 """Data sets, and the loader that cuts them into batches."""
 
-from ...compat.unsupported import unknown_names_of as _unknown_names_of
+from ...compat.left_out import unknown_names_of as _unknown_names_of
 from .dataloader import DataLoader, default_collate
 from .dataset import Dataset, Subset, TensorDataset, random_split
 from .sampler import SubsetRandomSampler, WeightedRandomSampler
