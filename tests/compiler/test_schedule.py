@@ -83,7 +83,7 @@ def test_many_recurring_shapes_get_only_the_recordings_that_they_pay_for(traces)
     step, batches = tg.compile(lambda x: x * 2), [tg.zeros(rows) for rows in range(60)]
     for x in batches * (PLAIN_CALLS + 2):
         step(x)
-    assert 3 < len(traces) < 15
+    assert 3 < len(traces) < 25
 
 
 def test_one_function_serves_a_long_sweep_of_models(monkeypatch):
@@ -94,6 +94,20 @@ def test_one_function_serves_a_long_sweep_of_models(monkeypatch):
         for _ in range(2 * PLAIN_CALLS):
             step(model, x)
         assert step._recordings.latest.calls == PLAIN_CALLS + 1
+
+
+@pytest.mark.parametrize(("ops", "expected"), [(5, "plain"), (60, "numpy")])
+def test_a_large_graph_is_recorded_sooner(ops, expected):
+    w = tg.ones((), requires_grad=True)
+
+    @tg.compile
+    def step():
+        w.grad = None
+        sum([w] * ops).backward()
+
+    for _ in range(PLAIN_CALLS // 2):
+        step()
+    assert stage(step) == expected
 
 
 def test_a_common_shape_is_recorded_among_rare_ones():
@@ -115,7 +129,7 @@ def test_a_changing_float_costs_one_more_recording(traces):
 def test_recordings_that_are_never_used_become_rare(traces):
     step = tg.compile(lambda x, tag: x + len(tag))
     with pytest.warns(tg.CompileWarning, match="tag keeps changing"):
-        for call in range(40 * PLAIN_CALLS):
+        for call in range(20 * PLAIN_CALLS):
             assert step(tg.zeros(()), str(call)) == len(str(call))
     assert len(traces) <= 7
 
@@ -124,13 +138,13 @@ def test_recordings_that_are_never_used_become_rare(traces):
 def test_a_long_step_is_not_traced_to_its_end_until_it_has_paid(traces):
     @tg.compile
     def step(x):
-        for _ in range(700):
+        for _ in range(2000):
             x = x + 1
         return x
 
     for _ in range(PLAIN_CALLS):
         step(tg.zeros(()))
-    assert max(traces) < 700 and stage(step) == "plain"
+    assert max(traces) < 2000 and stage(step) == "plain"
     for _ in range(2 * PLAIN_CALLS):
         step(tg.zeros(()))
     assert stage(step) == "numpy"

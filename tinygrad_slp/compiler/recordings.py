@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from types import CodeType
 from typing import Any, Literal
 
+from ..checks.overwrites import tick
 from .capture.changes import Changes
 from .capture.effects import Effects
 from .capture.trace import Trace, trace
@@ -60,7 +61,11 @@ class Recordings:
             return self._record_and_call(args, kwargs, key, budget)
         if is_first:
             return self._look_and_call(args, kwargs)
-        return self.function(*args, **kwargs)
+        start = tick()  # It counts graph nodes, not time.
+        result = self.function(*args, **kwargs)
+        if isinstance(self._schedule, EarnedSchedule):
+            self._schedule.note_graph(key, tick() - start)
+        return result
 
     def _count_call(self, replay: Replay, args: Args, kwargs: Kwargs) -> None:
         self._keep(replay)

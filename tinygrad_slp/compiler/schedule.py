@@ -17,7 +17,9 @@ from .replay import Replay
 # A recording costs about as much as this many plain calls, and as many replays win that back.
 CALLS_TO_BREAK_EVEN = 50
 # By then a recording that is never used has added only a small share to the time.
-PLAIN_CALLS = 150
+PLAIN_CALLS = 280
+# A large graph is recorded sooner: beside its plain call, recording costs much less.
+_LARGE_GRAPH, _SOONER = 50, 0.5
 _FREE_ATTEMPTS, _CREDIT_PER_PLAIN_CALL, _CREDIT_PER_REPLAY = 3, 0.04, 0.5
 _MOST_SIGNATURES = 4096
 _FRUITLESS_BEFORE_WARNING = 2
@@ -56,6 +58,12 @@ class _Account:
     plain_calls = 0  # Since the last attempt to record.
     replayed_calls = 0  # Likewise.
     attempts = 0  # Since a recording last paid off.
+    graph_size = math.inf  # The fewest nodes in any call, as other threads' nodes are counted too.
+
+    def is_due(self) -> bool:
+        """Whether the wait is over. It doubles after each attempt that did not pay off."""
+        wait = PLAIN_CALLS * (_SOONER if _LARGE_GRAPH <= self.graph_size < math.inf else 1)
+        return self.plain_calls >= wait * (1 << self.attempts)
 
 
 class EarnedSchedule:
@@ -83,7 +91,7 @@ class EarnedSchedule:
 
         # It takes a second recording to see that a number changes, and to make that an input.
         is_second_look = account.attempts == account.replayed_calls == 1
-        is_due = is_second_look or account.plain_calls >= PLAIN_CALLS * 2**account.attempts
+        is_due = is_second_look or account.is_due()
         will_pay = calls_to_come >= CALLS_TO_BREAK_EVEN and not account.attempts
         if not (will_pay or (is_due and self._credit >= CALLS_TO_BREAK_EVEN)):
             return None
@@ -93,6 +101,11 @@ class EarnedSchedule:
         account.attempts += 1
         self._credit -= CALLS_TO_BREAK_EVEN
         return budget
+
+    def note_graph(self, key: Hashable, size: int) -> None:
+        """Hear how many nodes a plain call made."""
+        account = self._accounts[key]
+        account.graph_size = min(account.graph_size, size)
 
 
 class PinnedSchedule:

@@ -23,9 +23,11 @@ class StraightBody(Body):
     def loop(
         self, start: Index, stop: Index, step: int = 1, carried: list[C] | None = None
     ) -> Iterator[Index]:
+        """The body is written once for each turn."""
         yield from range(int(start), int(stop), step)
 
     def store(self, operand: Operand, position: Position, lanes: Lanes) -> None:
+        """Write to memory, and remember what now lies there."""
         lanes = lanes.cast(operand.dtype)
         super().store(operand, position, lanes)
         stored = self._stored[operand.slot]
@@ -36,6 +38,7 @@ class StraightBody(Body):
             stored[offset + lane * operand.strides[-1]] = (lanes, lane)
 
     def load(self, operand: Operand, position: Position, width: int, axis: int = -1) -> Lanes:
+        """From registers if this function stored every element, and else from memory."""
         if not all(isinstance(index, int) for index in position):
             return super().load(operand, position, width, axis)
         stored, (_, offset) = self._stored[operand.slot], self.at(operand, position)
