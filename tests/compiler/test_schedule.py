@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_slp as tg
 from tinygrad_slp.compiler import recordings
+from tinygrad_slp.compiler.program import costs
 from tinygrad_slp.compiler.schedule import PLAIN_CALLS
 
 from .pair import assert_same, batch, classifier, observed, training_step, was_replayed
@@ -51,25 +52,26 @@ def trained(calls, decorate=tg.compile):
     return world, stages
 
 
+@pytest.mark.long
 def test_a_step_earns_each_stage_in_turn_and_a_seeded_run_repeats_exactly(monkeypatch):
     pytest.importorskip("llvmlite")
-    first, stages = trained(1800)
+    first, stages = trained(2200)
     assert list(dict.fromkeys(stages)) == ["plain", "numpy", "llvm"]
     assert stages[2] == "numpy"
-    assert_same(observed(trained(1800, lambda step: step)[0]), observed(first))
+    assert_same(observed(trained(2200, lambda step: step)[0]), observed(first))
 
     # Neither the clock nor the machine code that is now at hand changes anything.
     with monkeypatch.context() as patch:
         for clock in ("time", "perf_counter", "monotonic", "process_time"):
             patch.delattr(time, clock)
-        second, same_stages = trained(1800)
+        second, same_stages = trained(2200)
     assert same_stages == stages
     assert all(map(tg.equal, first.model.parameters(), second.model.parameters()))
 
 
 def test_without_llvmlite_the_numpy_replay_goes_on(monkeypatch):
     monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
-    assert trained(1800)[1][-1] == "numpy"
+    assert trained(2200)[1][-1] == "numpy"
 
 
 def test_ever_changing_shapes_are_never_recorded(traces):
@@ -134,17 +136,18 @@ def test_recordings_that_are_never_used_become_rare(traces):
     assert len(traces) <= 7
 
 
-@pytest.mark.long
-def test_a_long_step_is_not_traced_to_its_end_until_it_has_paid(traces):
+def test_a_long_step_is_not_traced_to_its_end_until_it_has_paid(traces, monkeypatch):
+    monkeypatch.setattr(costs, "_ALLOWANCE", 1000)
+
     @tg.compile
     def step(x):
-        for _ in range(2000):
+        for _ in range(30):
             x = x + 1
         return x
 
     for _ in range(PLAIN_CALLS):
         step(tg.zeros(()))
-    assert max(traces) < 2000 and stage(step) == "plain"
+    assert max(traces) < 30 and stage(step) == "plain"
     for _ in range(2 * PLAIN_CALLS):
         step(tg.zeros(()))
     assert stage(step) == "numpy"

@@ -1,10 +1,12 @@
 """A recording made ready to run: a generated function checks its guards and applies its effects."""
 
+import functools
 import math
 import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable
+from types import CodeType, FunctionType
 from typing import Any
 
 from .capture.effects import Effects
@@ -24,11 +26,18 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
+@functools.lru_cache(16)
+def _bytecode(source: str) -> CodeType:
+    """The models of a sweep have the same source, and compiling it is a quarter of recording."""
+    return compile(source, "<replay>", "exec")
+
+
 def _defined(source: str, namespace: dict[str, Any]) -> Callable[..., Any]:
     namespace["MISS"] = MISS
-    exec(compile(source, "<replay>", "exec"), namespace)
+    exec(_bytecode(source), namespace)
     # Left among its own globals, the function would be a cycle that keeps the model alive.
-    function: Callable[..., Any] = namespace.pop("replay")
+    function: FunctionType = namespace.pop("replay")
+    function.__code__ = function.__code__.replace()  # Python tunes code to one set of globals.
     return function
 
 

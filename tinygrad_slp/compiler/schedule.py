@@ -58,11 +58,11 @@ class _Account:
     plain_calls = 0  # Since the last attempt to record.
     replayed_calls = 0  # Likewise.
     attempts = 0  # Since a recording last paid off.
-    graph_size = math.inf  # The fewest nodes in any call, as other threads' nodes are counted too.
+    graph_size = 0  # The fewest nodes in any call, as other threads' nodes are counted too.
 
     def is_due(self) -> bool:
         """Whether the wait is over. It doubles after each attempt that did not pay off."""
-        wait = PLAIN_CALLS * (_SOONER if _LARGE_GRAPH <= self.graph_size < math.inf else 1)
+        wait = PLAIN_CALLS * (_SOONER if self.graph_size >= _LARGE_GRAPH else 1)
         return self.plain_calls >= wait * (1 << self.attempts)
 
 
@@ -96,16 +96,16 @@ class EarnedSchedule:
         if not (will_pay or (is_due and self._credit >= CALLS_TO_BREAK_EVEN)):
             return None
         self.is_futile = account.attempts >= _FRUITLESS_BEFORE_WARNING
-        budget = Budget(math.inf if is_second_look or will_pay else account.plain_calls)
+        calls = math.inf if is_second_look or will_pay else account.plain_calls
         account.plain_calls = account.replayed_calls = 0
         account.attempts += 1
         self._credit -= CALLS_TO_BREAK_EVEN
-        return budget
+        return Budget(calls, account.graph_size)
 
     def note_graph(self, key: Hashable, size: int) -> None:
         """Hear how many nodes a plain call made."""
         account = self._accounts[key]
-        account.graph_size = min(account.graph_size, size)
+        account.graph_size = min(account.graph_size or size, size)
 
 
 class PinnedSchedule:

@@ -28,6 +28,7 @@ def test_elementary_functions_over_their_whole_range(name, dtype):
     np.testing.assert_allclose(compiled, plain, rtol=4 * info.eps, atol=info.tiny)
 
 
+@pytest.mark.long
 @given(
     st.tuples(*[st.integers(1, 53)] * 3),
     st.tuples(st.booleans(), st.booleans()),

@@ -12,7 +12,6 @@ from .instructions import Instruction, Refusal
 # For each instruction, apart from its arithmetic.
 _PLAIN, _NUMPY, _MACHINE, _RECORDING = 1.5, 0.9, 0.02, 100
 _PLAIN_OP = 8  # For each op on tensors, with its node in the graph.
-_INSTRUCTIONS_PER_OP = 5  # About as many as a long step has.
 # For each element, and for each multiplication in a product.
 _ELEMENT, _MULTIPLICATION = 2e-4, 2.5e-5
 _COPIED_ELEMENT = 3e-4
@@ -36,9 +35,11 @@ def arithmetic(step: Instruction) -> float:
 class Budget:
     """What a recording may cost after so many plain calls. It stops one that is too long."""
 
-    def __init__(self, plain_calls: float) -> None:
+    def __init__(self, plain_calls: float, op_count: int = 0) -> None:
         self._plain_calls = plain_calls
         self._left: float = _ALLOWANCE
+        if op_count:
+            self._left += _SHARE * plain_calls * _PLAIN_OP * op_count
 
     @property
     def is_spent(self) -> bool:
@@ -50,8 +51,7 @@ class Budget:
         if self._plain_calls == math.inf:
             return
         work = arithmetic(step)
-        plain = _PLAIN + _PLAIN_OP / _INSTRUCTIONS_PER_OP + work
-        self._left += _SHARE * self._plain_calls * plain - (_RECORDING + 2 * work)
+        self._left += _SHARE * self._plain_calls * (_PLAIN + work) - (_RECORDING + 2 * work)
         if self.is_spent:
             raise Refusal("it has not yet been called often enough for a step of its size", True)
 
