@@ -34,6 +34,17 @@ def test_the_decorator_takes_a_backend(backend):
     assert str(inspect.signature(double)) == "(x)"
 
 
+def test_a_callable_object_keeps_its_attributes_to_itself():
+    class Scale:
+        def __init__(self):
+            self.repeat = 3
+
+        def __call__(self, x):
+            return x * self.repeat
+
+    assert tg.compile(Scale()).repeat(2, tg.ones(())).tolist() == [3, 3]
+
+
 def test_bad_arguments():
     with pytest.raises(ValueError, match='"auto", "numpy" or "llvm", not \'inductor\''):
         tg.compile(backend="inductor")

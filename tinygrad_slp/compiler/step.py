@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import (
     Any,
     Concatenate,
@@ -45,7 +45,9 @@ class Compiled(Generic[P, R_co]):
     __wrapped__: Callable[P, R_co]
 
     def __init__(self, function: Callable[P, R_co], backend: Backend) -> None:
-        functools.update_wrapper(self, function)
+        # A callable object's own attributes stay with it, or they could hide `report` and `repeat`.
+        copied = ("__dict__",) if isinstance(function, FunctionType) else ()
+        functools.update_wrapper(self, function, updated=copied)
         self.function = function
         self._recordings = Recordings(function, backend)
 
