@@ -110,7 +110,9 @@ def tensor_methods():
     for cls in tg.Tensor.__mro__[:-2]:
         for name, value in members(cls, INTERNAL[tg.Tensor]):
             star = "\\*" if name in tg.__all__ and is_both(name) else ""
-            families.setdefault(FAMILIES[cls.__name__], []).append((f"`{name}`{star}", value))
+            families.setdefault(
+                FAMILIES["Elementwise" if name == "sigmoid" else cls.__name__], []
+            ).append((f"`{name}`{star}", value))
     return [f"### {title}\n\n{table(entries)}" for title, entries in families.items()]
 
 

@@ -13,6 +13,8 @@ from .op import Op, Shape, Value
 if TYPE_CHECKING:
     from .tensor import Tensor
 
+_birth = attrgetter("created")
+
 
 class Node:
     """One value in a computation: the result of `op` on `inputs`, or a leaf if `op` is None.
@@ -77,5 +79,5 @@ def toposort(outputs: Iterable[Node]) -> list[Node]:
                 seen.add(source)
                 order.append(source)
     # A node is always younger than its inputs, so youngest first is such an order.
-    order.sort(key=attrgetter("created"), reverse=True)
+    order.sort(key=_birth, reverse=True)
     return order

@@ -15,13 +15,14 @@ from ..methods.elementwise import Elementwise
 from ..methods.gradients import GradientState
 from ..methods.in_place import InPlace
 from ..methods.indexing import Indexing
+from ..methods.logits import remember_logits
 from ..methods.numpy_protocols import NumPyProtocols
 from ..methods.origins import origin_of
 from ..methods.promotion import apply_with_casts, needs_casts
 from ..methods.reductions import Reductions
 from ..methods.shapes import Shapes
 from ..methods.sorting import Sorting
-from ..ops import elementwise, products
+from ..ops import activations, elementwise, products
 from ..quiet import quietly
 from .backward import accumulate_grads, gradients
 from .grad_mode import mode
@@ -125,6 +126,12 @@ class Tensor(
 
     def __rpow__(self, base: Data) -> Tensor:
         return apply(elementwise.pow, base, self)
+
+    def sigmoid(self) -> Tensor:
+        """σ(x) = 1 / (1 + e⁻ˣ), which turns a score into a probability."""
+        probability = apply(activations.sigmoid, self)
+        remember_logits(probability, self)  # Cross-entropy needs them once σ has rounded to 1.
+        return probability
 
     def apply_op(self, op: Op, *operands: Data, **options: Any) -> Tensor:
         """What `op(...)` does when one of its inputs is a tensor."""

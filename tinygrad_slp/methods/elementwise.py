@@ -11,7 +11,6 @@ from ..arrays.intake import Data, check_fits
 from ..ops import activations, elementwise, numpy_names, selection, special
 from ..tracing import all_true, as_array
 from .group import MethodGroup
-from .logits import remember_logits
 
 if TYPE_CHECKING:
     from ..engine.tensor import Tensor
@@ -138,12 +137,6 @@ class Elementwise(MethodGroup):
         return product
 
     # ---- Functions
-
-    def sigmoid(self: Tensor) -> Tensor:
-        """σ(x) = 1 / (1 + e⁻ˣ)."""
-        result = self.apply_op(activations.sigmoid, self)
-        remember_logits(result, self)
-        return result
 
     def rsqrt(self: Tensor) -> Tensor:
         """1 / √x."""

@@ -7,11 +7,12 @@ true loss and gradient from the logit instead.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..checks.overwrites import Moment, as_it_was, now, written_since
+from ..checks.overwrites import as_it_was, tick, write_log, written_since
+from ..engine.grad_mode import mode
 from ..engine.op import Array, Op
 from .group import is_tensor
 
@@ -19,31 +20,34 @@ if TYPE_CHECKING:
     from ..engine.tensor import Tensor
 
 
-class Logits(NamedTuple):
-    """`probabilities` held σ(`z`) at the moment `made_at`."""
+class Logits:
+    """A copy of z, with its place in the graph: at the time `made_at`, `probabilities` held σ(z)."""
 
-    z: Tensor
-    probabilities: Array
-    made_at: Moment
+    __slots__ = ("log_ticket", "made_at", "node", "probabilities", "values")
+
+    def __init__(self, z: Tensor, probabilities: Array, made_at: int) -> None:
+        self.values = z.array.copy()
+        self.node = z.node if z.is_tracked and mode.enabled else None
+        self.probabilities = probabilities
+        self.made_at = made_at
+        self.log_ticket = write_log.moment_ticket
 
 
 def remember_logits(p: Tensor, z: Tensor) -> None:
-    """Keep a copy of `z`, with its place in the graph, on p = σ(z)."""
-    kept = z.holding(z.array.copy(), z.node if p.is_tracked else None, p.is_tracked)
-    p.logits = tuple.__new__(Logits, (kept, p.array, now()))  # Quicker than its constructor.
+    """Note on `p` that it is σ(z)."""
+    p.logits = Logits(z, p.array, tick())
 
 
 def logits_of(p: Tensor) -> Tensor | None:
     """The z for which p = σ(z), if a sigmoid made `p` and its values have not changed since."""
-    if p.logits is None:
+    logits, array = p.logits, p.array
+    if not logits or logits.probabilities is not array or written_since(array, logits.made_at):
         return None
-    z, array, made_at = p.logits
-    if array is not p.array or written_since(array, made_at):
-        return None
-    before = as_it_was(array, made_at)
+    before = as_it_was(array, logits.made_at)
     if before is not array and not np.array_equal(before, array, equal_nan=True):
         return None
-    return z if p.is_tracked and p.node and p.node.op else z.detach()
+    node = logits.node if p.is_tracked and p.node and p.node.op else None
+    return p.holding(logits.values, node, node is not None)
 
 
 def pass_logits_on(result: Tensor, source: Tensor) -> None:

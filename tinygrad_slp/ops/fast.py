@@ -5,6 +5,7 @@ Nothing here is needed to understand a gradient. The tests hold each function to
 
 import functools
 import math
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -101,10 +102,16 @@ def all_finite(arrays: Collection[Value]) -> bool:
             return tracing.all_finite([x.array if hasattr(x, "apply_op") else x for x in arrays])
         dtype = x.dtype
     try:
-        joined = np.frombuffer(b"".join(arrays), dtype)
+        joined = b"".join(arrays)
     except TypeError:  # One is not contiguous.
         return tracing.all_finite(arrays)
-    return math.isfinite(joined.dot(joined)) or bool(np.isfinite(joined).all())
+    if dtype is not None and len(joined) < 2048 and sys.byteorder == "little":
+        # A float's last byte holds its sign and most of its exponent, which is all ones in a NaN.
+        last_bytes = joined[dtype.itemsize - 1 :: dtype.itemsize]
+        if dtype.itemsize > 2 and 0x7F not in last_bytes and 0xFF not in last_bytes:
+            return True
+    vector = np.frombuffer(joined, dtype)
+    return math.isfinite(vector.dot(vector)) or bool(np.isfinite(vector).all())
 
 
 def largest(x: Array, axis: Axes) -> Value:

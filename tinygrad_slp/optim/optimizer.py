@@ -5,7 +5,7 @@ from typing import Any
 
 from ..engine.grad_mode import enable_grad
 from ..engine.op import Array
-from ..quiet import quietly
+from ..quiet import restore, silence
 from .bookkeeping import Bookkeeping
 from .bundle import Entry
 
@@ -30,11 +30,15 @@ class Optimizer(Bookkeeping):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient, after calling `closure` for the loss."""
         loss = None if closure is None else enable_grad()(closure)()
-        quiet = quietly()  # Without NumPy's warnings.
         # `weights` is a parameter's own array and `grad` that of its `.grad`. They are not tensors,
         # so the update is no part of any graph. `settings` are its group's: lr, momentum and so on.
-        for weights, grad, state, settings in self._begin_step():
-            quiet.run(self.update, weights, grad, state, **settings)
+        updates = self._begin_step()
+        token = silence()  # No warnings from NumPy.
+        try:
+            for weights, grad, state, settings in updates:
+                self.update(weights, grad, state, **settings)
+        finally:
+            restore(token)
         return loss
 
     def update(
