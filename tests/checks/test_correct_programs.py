@@ -121,6 +121,18 @@ def pairwise_ranking(X):
 
 
 @listed_in(STEPS)
+def a_radial_basis_for_each_point(X):
+    weights = nn.ParameterList([tg.randn(N), tg.randn(N)])
+    x, y = X[:, :1].clone(), X[:, 1].clone()
+
+    def loss():
+        centres, heights = weights
+        return (((x - centres).square().neg().exp() * heights).sum(1) - y).square().mean()
+
+    return minimizing(loss, weights)
+
+
+@listed_in(STEPS)
 def binary_weights(X):
     model = mlp()
 

@@ -170,6 +170,7 @@ def test_a_tensor_of_weights_made_for_an_update_is_no_cut_graph():
         lambda s: F.relu(1 - s * SIGNS).sum() / 4,
         lambda s: tg.maximum(tg.zeros(4, 4), 1 - s * SIGNS).mean(),
         lambda s: -(Y * s.sigmoid().log() + (1 - Y) * (1 - s.sigmoid()).log()).mean(),
+        lambda s: (s.relu() - s * Y + (1 + (-s.abs()).exp()).log()).mean(),
         lambda s: -(COLUMN * F.logsigmoid(s.squeeze(1))).mean(),
         lambda s: F.softplus(-s.mul(SIGNS)).mean() + 0.1 * s.square().sum(),
     ],
@@ -415,6 +416,14 @@ def test_floats_for_logs_and_constants_are_fine(value):
             logs += [math.exp(loss), math.isnan(loss)]
             (loss / 3 / math.sqrt(float(loss))).backward()
             logs += [math.exp(loss)]
+
+
+def test_a_constant_made_under_no_grad_is_meant():
+    w = tg.tensor(0.7, requires_grad=True)
+    with tg.no_grad():
+        scale = math.exp(w)
+    with quiet():
+        (w * scale).backward()
 
 
 # ---- When graphs are examined

@@ -62,11 +62,15 @@ def _uses_data(node: Node) -> bool:
 
 def _carries_on(node: Node, cause: dict[Node, Node]) -> bool:
     assert node.op
-    if not any(x in cause for x in node.inputs):
+    carried = [x for x in node.inputs if x in cause]
+    if not carried:
         return False
-    if node.op in (add, sub, mul, div) and node.ndim == 2 and node.shape[0] == node.shape[1]:
-        # Arithmetic with a true (N, N), such as a target or a mask, shows that pairs are meant.
-        return all(x in cause or getattr(x, "shape", ()) != node.shape for x in node.inputs)
+    square = cause[carried[0]].shape
+    others = [getattr(x, "shape", ()) for x in node.inputs if x not in cause]
+    if node.op in (add, sub, mul, div) and square in others:
+        return False  # A true (N, N), such as a target or a mask, shows that pairs are meant.
+    if node.op is sub and carried[0].shape != square and any(others):
+        return False  # The pairs were summed into predictions, which meet their targets only here.
     return node.op.kind == "elementwise" or node.op in (cast, total, mean, length)
 
 

@@ -12,6 +12,7 @@ from collections import deque
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from ..engine.grad_mode import mode
 from ..engine.graph import Node
 from .overwrites import tick
 
@@ -34,7 +35,7 @@ conversions: deque[_Conversion] = deque(maxlen=32)  # Since the last backward().
 
 def note_float(node: Node, value: float, caller: FrameType) -> None:
     """Remember that a tracked tensor was turned into a float."""
-    if node.op and node.saved is None:  # backward() is done with it.
+    if not mode.enabled or (node.op and node.saved is None):  # No gradient is wanted, or any more.
         return
     while node.op and node.tracked:
         node = node.inputs[node.tracked[0]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..engine.graph import Node, toposort
-from ..engine.op import Array, Op, Value
+from ..engine.op import Array, Value
 from ..ops.indexing import index
 from ..tracing import active, all_true, example_of
 from .lost_slopes import conversions
 from .nan import check_loss_is_finite
-from .patterns import PATTERNS, Pattern, is_flat, maker_of
+from .patterns import PATTERNS_AT, Pattern, is_flat, maker_of
 from .schedule import Schedule
 from .warning import warn
 
@@ -47,7 +46,8 @@ def after_backward(loss: Tensor, grads: dict[Node, Value]) -> None:
         return
     # A pass's look: how much has run since the last one, its last op and its first weight.
     leaves = list(grads)
-    look = (root.created - latest.backward[0], root.op, leaves[-1].created if leaves else 0)
+    first_weight = leaves[-1].created if leaves else 0
+    look = (root.created - latest.backward[0], root.op and root.op.name, first_weight)
     latest.backward = (root.created, leaves)
     if _schedule.is_due(look):
         _examine(root)
@@ -59,7 +59,7 @@ def _examine(root: Node) -> None:
     order = toposort([root]) if root.shape.count(1) == root.ndim else []
     if 0 < len(order) <= _MOST_NODES:
         try:
-            _match(_patterns_for("backward", None), "backward", order)
+            _match(PATTERNS_AT["backward", None], "backward", order)
         except BaseException:  # The warning was made an error, so the next attempt must raise too.
             _schedule.restart()
             raise
@@ -69,13 +69,8 @@ def check_loss_input(loss_name: str, scores: Tensor) -> None:
     """Called by a loss function with the model's output."""
     if node := scores.node:
         maker = maker_of(node)
-        if patterns := _patterns_for(loss_name, maker.op):
+        if patterns := PATTERNS_AT.get((loss_name, maker.op)):
             _match(patterns, loss_name, [node, maker])
-
-
-@functools.lru_cache(maxsize=256)
-def _patterns_for(where: str, op: Op | None) -> list[Pattern]:
-    return [x for x in PATTERNS if where in x.checked_at and (op in x.after or not x.after)]
 
 
 def _match(patterns: list[Pattern], where: str, nodes: list[Node]) -> None:

@@ -1,5 +1,6 @@
 """The mistakes that show in a graph, as one table."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -161,3 +162,14 @@ PATTERNS = [
         find=through_math,
     ),
 ]
+
+
+def _by_place_and_op() -> dict[tuple[str, Op | None], list[Pattern]]:
+    found: dict[tuple[str, Op | None], list[Pattern]] = {}
+    for pattern in PATTERNS:
+        for key in itertools.product(pattern.checked_at, pattern.after or [None]):
+            found.setdefault(key, []).append(pattern)
+    return found
+
+
+PATTERNS_AT = _by_place_and_op()  # So that a correct call of a loss costs one look-up.

@@ -66,8 +66,8 @@ def _numbers(
         raise ValueError(f"The loss has shape {loss.shape}. Reduce it with .mean() or .sum().")
     if not found:
         raise ValueError(
-            "This loss was computed without an activation such as relu, tanh or sigmoid, or only "
-            "frozen layers come before it. viz.graph(loss) shows what it was computed from."
+            "This loss has a graph without an activation such as relu or tanh. Frozen layers "
+            "and compiled steps leave no graph: run the model and its loss plainly for the picture."
         )
     if len(found) > _MOST_ACTIVATIONS:
         raise ValueError(
