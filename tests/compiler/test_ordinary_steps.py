@@ -124,6 +124,7 @@ def test_sizes_that_take_other_paths(sizes, dtype):
     Pair(world).steps(3, lambda seed: batch(seed, rows, dtype))
 
 
+@pytest.mark.long
 def test_adam_flushes_tiny_averages_as_the_plain_step_does():
     pair = Pair()
     pair.steps(2)

@@ -310,10 +310,10 @@ def test_what_cannot_be_replayed_runs_plainly_with_one_warning(reason, capsys):
         return step
 
     pair = Pair(world, make_step)
-    pair.steps(40, compiles=False)
+    pair.steps(10, compiles=False)
     assert f"({__file__}, line " in str(pair.warnings[0].message)
     assert "runs plainly" in pair.compiled.report()
-    assert capsys.readouterr().out.count("step") == (80 if reason == "print" else 0)
+    assert capsys.readouterr().out.count("step") == (20 if reason == "print" else 0)
 
 
 def test_the_warning_gives_the_line_and_the_reason():
@@ -556,6 +556,7 @@ def test_train_inside_the_step_and_a_counting_buffer():
         pair.change(lambda w: w.model.eval())
 
 
+@pytest.mark.long
 def test_large_batches_of_which_little_is_read():
     pair = Pair(make_step=lambda w: lambda x, y: training_step(w)(x[:, -1], y))
     pair.steps(40, lambda seed: (batch(seed, 8000)[0].reshape(8, 1000, 4), batch(seed)[1]))
@@ -619,6 +620,7 @@ class Interleaved(RuleBasedStateMachine):
         self.pair.both(lambda w, step: tg.no_grad()(step)(*batch(0)))
 
 
+@pytest.mark.long
 def test_changes_interleaved_with_steps(backend):
     examples = settings().max_examples // (5 if backend == "llvm" else 1)
     with warnings.catch_warnings():

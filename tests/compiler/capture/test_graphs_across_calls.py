@@ -99,6 +99,7 @@ def test_a_hook_on_a_parameter_is_never_skipped():
     pair.steps()
     pair.change(lambda w: setattr(w, "hook", w.model[0].bias.register_hook(lambda g: g * 0)))
     pair.steps(compiles=False)
+    assert "has a hook" in str(pair.warnings[0].message)
     pair.change(lambda w: w.hook.remove())
     pair.both(lambda w, step: step(*batch(0)))
     assert pair.replayed

@@ -200,6 +200,13 @@ def test_attributes_with_the_names_that_a_twin_might_use():
     assert step(tg.ones(1)).item() == 30
 
 
+def test_a_twin_shows_no_attribute_of_its_own():
+    def step(array, k, options):
+        return getattr(array, "value", array) * getattr(k, "example", k), hasattr(options, "read")
+
+    Pair(SimpleNamespace, lambda w: step).steps(3, lambda n: (np.arange(2.0) + n, n / 2, {}))
+
+
 class Counting:
     """Each write counts, even one that sets what is there already."""
 

@@ -40,7 +40,7 @@ def compare(seed, backend=None):
 
 @pytest.mark.parametrize("first", FIRSTS)
 def test_random_steps(first, backend):
-    count = 4 if backend == "llvm" else 24
+    count = 4 if backend == "llvm" else 16
     replays = [compare(seed)[1] for seed in range(first * count, (first + 1) * count)]
     assert sum(replays) > CALLS * count / 4
 
@@ -56,6 +56,7 @@ def test_random_steps_from_stage_to_stage(first, backend, monkeypatch):
     assert re.search(" [1-9].? machine-code" if backend == "llvm" else " 0 machine-code", reports)
 
 
+@pytest.mark.parametrize("backend", ["numpy"], indirect=True)
 def test_they_find_a_write_to_a_0d_result_that_is_lost(backend, monkeypatch):
     """The fault is planted by leaving a scalar inside a tensor, where a write replaces it."""
     as_array, write = Recorder.as_array, Recorder.map

@@ -3,7 +3,8 @@
     trace           one run, from which a program, its guards and its effects are read
     twins           chooses each value's twin: `traced_array`, `traced_number`, `tensor_twins`,
                     `function_twins`, `containers`, or one of the `proxies` for any other object
-    recorder        notes what happens to traced arrays as instructions
+    recorder        notes what happens to traced arrays as instructions; see also `operands`
+    listener        does the same for the hooks in `tracing`
     bytecode, trust, patches    which code may run, and which may run without twins
     guards, changes what must stay the same for a replay, and what was seen not to
     effects, results, sharing   the lines of Python that a replay runs around its program

@@ -136,6 +136,7 @@ class DictTwin(Mapping[Any, Any]):
         return len(self._real)
 
     def values(self) -> Any:
+        """The values' twins."""
         guards, items, (code, label) = self._twins.guards, list(self._real.values()), self._path
         if not code or not all(isinstance(x, Module) and is_library(type(x)) for x in items):
             return [self[key] for key in self]
@@ -145,6 +146,7 @@ class DictTwin(Mapping[Any, Any]):
         return [self._twins.of(x, Path(None, f"{label}[{i}]")) for i, x in enumerate(items)]
 
     def items(self) -> Any:
+        """The twins of each key and its value."""
         return [(key, self[key]) for key in self]
 
     def copy(self) -> dict[Any, Any]:

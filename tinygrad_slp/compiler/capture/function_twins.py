@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 from ...engine.tensor import Tensor
 from ..program.instructions import Refusal
 from . import bytecode
+from .containers import DictTwin, ListTwin
 from .guards import Path
+from .operands import TRACED
 from .proxies import Proxy, SuperProxy, real_of
 from .traced_array import TracedArray
 from .traced_number import calculate, is_number, is_traced_number
@@ -117,8 +119,10 @@ class FunctionTwins:
     def _by_name(self, function: Any, holder: Any, name: str, *rest: Any) -> Any:
         if function is not hasattr and (reason := bytecode.objection_to_attribute(name)):
             raise Refusal(reason)
-        if function is hasattr and name.startswith("__") and type(holder) is not Proxy:
-            return hasattr(holder.__class__, name)
+        # The twin of an array, a number or a container has members that the real one lacks.
+        has_more = type(holder) in (*TRACED, ListTwin, DictTwin)
+        if has_more and (function is hasattr or not hasattr(holder.__class__, name)):
+            return function(holder.__class__, name, *rest)
         self.twins.patches.note_names([name])
         return function(holder, name, *rest)
 

@@ -20,7 +20,7 @@ from types import (
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ...engine.tensor import Tensor
-from ...nn.module import EDITS_NOTED, Module
+from ...nn.module import Module
 from ..program.instructions import Refusal
 from .containers import TwinOf, has_key
 from .guards import Path
@@ -113,7 +113,7 @@ def _guard_type(proxy: Proxy) -> None:
 
 def _notes_edits(proxy: Proxy) -> bool:
     """A module calls `note_edit` when it is given another `__class__` or `__dict__`."""
-    return isinstance(real_of(proxy), Module) and "__dict__" in EDITS_NOTED
+    return isinstance(real_of(proxy), Module)
 
 
 def _guard_not_overridden(proxy: Proxy, name: str) -> None:

@@ -1,7 +1,6 @@
 """Turning what happens to traced arrays into a program. The user's memory is never written."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,60 +11,11 @@ from ...checks.overwrites import now, owner, written_since
 from ..program.costs import Budget
 from ..program.instructions import Buffer, Instruction, Refusal, View, address, copying, whole
 from .guards import Guards
+from .operands import TRACED, bound_call, examples_in, leaves, refuse_numbers_in
 from .traced_array import ARRAY_FUNCTIONS, TracedArray
-from .traced_number import ComputedNumber, InputNumber
 
 MOST_INSTRUCTIONS = 50_000
-
-_TRACED = (TracedArray, InputNumber, ComputedNumber)
 _PYTHON_NUMBERS = (int, float, bool)
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    """What nested arguments hold."""
-    if type(value) is dict or isinstance(value, (list, tuple)):
-        for item in value.values() if type(value) is dict else value:
-            yield from _leaves(item)
-    else:
-        yield value
-
-
-def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """Nested arguments with each leaf replaced."""
-    if type(value) in _TRACED:
-        return replace(value)
-    if isinstance(value, (list, tuple)):
-        items = [_replaced(item, replace) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    if type(value) is dict:
-        return {key: _replaced(item, replace) for key, item in value.items()}
-    return replace(value)
-
-
-def _example(value: Any) -> Any:
-    """What the plain call has in place of an operand."""
-    if type(value) in _TRACED:
-        return value.example
-    return _replaced(value, _example) if isinstance(value, (list, tuple, dict)) else value
-
-
-def _refuse_numbers_in(arguments: Any) -> None:
-    """A call that cannot be followed may need no following once its numbers are constants."""
-    for value in _leaves(arguments):
-        if type(value) is InputNumber:
-            value.refuse()
-
-
-class _Slot:
-    """Where a traced value stood in a call's arguments, and how it is read from its array."""
-
-    def __init__(self, array: TracedArray) -> None:
-        self.is_scalar, self.weak = array.is_scalar, array.weak
-
-    def read(self, array: NDArray[Any]) -> Any:
-        if self.is_scalar:
-            return array.item() if self.weak else array[()]
-        return array
 
 
 def _laid_out_like(array: NDArray[Any]) -> NDArray[Any]:
@@ -147,7 +97,7 @@ class Recorder:
 
     def _place(self, operand: Any, dtype: Any = None) -> View:
         """Python numbers, and arrays that came from no input, become constants."""
-        if type(operand) not in _TRACED:
+        if type(operand) not in TRACED:
             array = np.array(
                 operand, dtype if type(operand) in _PYTHON_NUMBERS else None, order="C"
             )
@@ -190,7 +140,7 @@ class Recorder:
         if ufunc is np.matmul and out is None and not options:
             return self.call(np.matmul, inputs, {})
         if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
-            _refuse_numbers_in(inputs)
+            refuse_numbers_in(inputs)
             self.refuse(f"it uses np.{ufunc.__name__} with options that a replay cannot follow")
         return self.map(ufunc, inputs, out)
 
@@ -199,7 +149,7 @@ class Recorder:
         if any(hasattr(kind, "apply_op") for kind in types):
             return NotImplemented
         if function in (np.shape, np.ndim, np.size):
-            return function(_example(args[0]), *args[1:], **options)
+            return function(examples_in(args[0]), *args[1:], **options)
         count = ARRAY_FUNCTIONS.get(function, 0)
         self._check_options(function, args, options, count)
         is_usual = len(args) >= count and options.keys() <= {"axis"}
@@ -211,15 +161,15 @@ class Recorder:
 
     def _check_options(self, function: Any, args: Any, options: dict[str, Any], count: int) -> None:
         """Past its `count` data arguments, a function may get no `out` and no changing size."""
-        positional = list(_leaves(args[count:]))
-        for option in (*positional, *_leaves(options)):
-            if type(option) in _TRACED and np.asarray(option.example).dtype.kind in "iu":
+        positional = list(leaves(args[count:]))
+        for option in (*positional, *leaves(options)):
+            if type(option) in TRACED and np.asarray(option.example).dtype.kind in "iu":
                 option.__index__()  # This refuses.
         has_out = options.get("out") is not None or any(
             isinstance(x, np.ndarray) for x in positional
         )
         if not count or has_out or (function is np.where and len(args) < count):
-            _refuse_numbers_in(args)
+            refuse_numbers_in(args)
             self.refuse(
                 f"it calls np.{function.__name__}, whose shape or effect may depend on values; "
                 "use a tensor's method, or do that outside the step"
@@ -235,7 +185,7 @@ class Recorder:
 
     def assign(self, target: TracedArray, values: Any) -> None:
         """`target[...] = values`."""
-        self._writable(target)[...] = _example(values)
+        self._writable(target)[...] = examples_in(values)
         source = self._apart(self._place(values, target.dtype), target.place)
         extra = max(len(source.shape) - target.ndim, 0)
         source = source._replace(shape=source.shape[extra:], strides=source.strides[extra:])
@@ -243,7 +193,7 @@ class Recorder:
 
     def map(self, ufunc: np.ufunc, operands: tuple[Any, ...], out: Any) -> Any:
         """An elementwise function."""
-        examples = [_example(x) for x in operands]
+        examples = [examples_in(x) for x in operands]
         kinds = [type(x) if type(x) in (int, float) else np.asarray(x).dtype for x in examples]
         dtypes = ufunc.resolve_dtypes((*kinds, None))[:-1]
         inputs = [self._place(operand, dtype) for operand, dtype in zip(operands, dtypes)]
@@ -255,7 +205,7 @@ class Recorder:
             out = self.temporary(ufunc(*examples), weak)
         else:
             if type(out) is not TracedArray:
-                _refuse_numbers_in(operands)
+                refuse_numbers_in(operands)
             ufunc(*examples, out=self._writable(out))
             inputs = [self._apart(view, out.place) for view in inputs]
         self.emit(Instruction("map", ufunc, tuple(inputs), out.place, dtypes))
@@ -263,7 +213,7 @@ class Recorder:
 
     def where(self, condition: Any, a: Any, b: Any) -> TracedArray:
         """`np.where`."""
-        result = self.temporary(np.where(*_example((condition, a, b))))
+        result = self.temporary(np.where(*examples_in((condition, a, b))))
         dtypes = (np.dtype(bool), result.dtype, result.dtype)
         inputs = tuple(self._place(x, dtype) for x, dtype in zip((condition, a, b), dtypes))
         self.emit(Instruction("map", np.where, inputs, result.place, dtypes))
@@ -284,7 +234,7 @@ class Recorder:
 
     def dot(self, a: Any, b: Any) -> TracedArray:
         """`np.dot`."""
-        left, right = np.asarray(_example(a)), np.asarray(_example(b))
+        left, right = np.asarray(examples_in(a)), np.asarray(examples_in(b))
         if {left.ndim, right.ndim} - {1, 2} or left.dtype != right.dtype:
             return self.call(np.dot, (a, b), {})
         result = self.temporary(np.dot(left, right))
@@ -297,13 +247,13 @@ class Recorder:
         if axis not in (None, 0) or not is_table:
             return self.call(np.take, (x, rows, axis), {})
         x = x.reshape(-1) if axis is None else x
-        result = self.temporary(np.take(x.value, _example(rows), 0))
+        result = self.temporary(np.take(x.value, examples_in(rows), 0))
         self.emit(Instruction("take", np.take, (x.place, self._place(rows)), result.place))
         return result
 
     def gather(self, x: TracedArray, key: tuple[Any, ...]) -> TracedArray:
         """`x[key]`, where the key holds arrays."""
-        if any(type(part) is TracedArray and part.dtype.kind == "b" for part in _leaves(key)):
+        if any(type(part) is TracedArray and part.dtype.kind == "b" for part in leaves(key)):
             self.refuse(
                 "it selects by a mask, so a shape depends on values; "
                 "use tg.where, and divide by mask.sum() for a mean"
@@ -312,7 +262,7 @@ class Recorder:
 
     def concatenate(self, parts: Sequence[Any], axis: int | None = 0) -> TracedArray:
         """`np.concatenate`, as one copy for each part."""
-        result, start = self.temporary(np.concatenate(_example(list(parts)), axis)), 0
+        result, start = self.temporary(np.concatenate(examples_in(list(parts)), axis)), 0
         for part in parts:
             part = np.ravel(part) if axis is None else part
             stop = start + np.shape(part)[axis or 0]
@@ -320,46 +270,23 @@ class Recorder:
             start = stop
         return result
 
-    def _bound(self, function: Any, args: Any, options: Any) -> tuple[Any, tuple[View, ...]]:
-        """The call as a function of just its traced values, and where those are."""
-        places: list[View] = []
-
-        def take_out(value: Any) -> Any:
-            if type(value) not in _TRACED:
-                return value.copy() if type(value) is np.ndarray else value
-            array = value if type(value) is TracedArray else value.traced_array()
-            places.append(array.place)
-            return _Slot(array)
-
-        template = _replaced((args, options), take_out)
-
-        @functools.wraps(function, ("__name__",), ())
-        def bound(*arrays: NDArray[Any]) -> Any:
-            remaining = iter(arrays)
-            filled_args, filled_options = _replaced(
-                template, lambda x: x.read(next(remaining)) if type(x) is _Slot else x
-            )
-            return function(*filled_args, **filled_options)
-
-        return bound, tuple(places)
-
     def call(self, function: Any, args: Any, options: Any, weak: bool = False) -> TracedArray:
         """Any other pure function."""
         first = args[0] if args else None
         if function is np.broadcast_to and type(first) is TracedArray:
             return first.viewed_as(function(first.value, *args[1:], **options))
-        value = function(*_example(args), **_example(options))
-        for given in _leaves((args, options)):
+        value = function(*examples_in(args), **examples_in(options))
+        for given in leaves((args, options)):
             if type(given) is TracedArray and given.shares_memory_with(value):
                 return given.viewed_as(value)
         result = self.temporary(value, weak)
-        self.emit(Instruction("call", *self._bound(function, args, options), result.place))
+        self.emit(Instruction("call", *bound_call(function, args, options), result.place))
         return result
 
     def update(self, function: Any, args: Any) -> None:
         """A function that changes its first argument."""
-        function(self._writable(args[0]), *_example(args[1:]))
-        self.emit(Instruction("update", *self._bound(function, args, {}), args[0].place))
+        function(self._writable(args[0]), *examples_in(args[1:]))
+        self.emit(Instruction("update", *bound_call(function, args, {}), args[0].place))
 
     def check(self, function: Any, inputs: tuple[View, ...], is_true: Any) -> bool:
         """If it is true now, a replay fails unless `function(*inputs)` is true again."""
@@ -370,7 +297,7 @@ class Recorder:
 
     def check_call(self, function: Any, args: Any) -> bool:
         """`check`, for a function of any arguments."""
-        return self.check(*self._bound(function, args, {}), function(*_example(args)))
+        return self.check(*bound_call(function, args, {}), function(*examples_in(args)))
 
     def all_true(self, condition: Any) -> bool:
         """`check` that every element is true."""
@@ -383,7 +310,7 @@ class Recorder:
     def as_array(self, value: Any) -> Any:
         """A scalar cannot be written to, so its array is a copy that can."""
         self.op_count += 1
-        if type(value) not in _TRACED:
+        if type(value) not in TRACED:
             return np.asarray(value)
         if type(value) is TracedArray and not value.is_scalar:
             return value

@@ -118,7 +118,7 @@ class TensorTwin(Tensor):
             has_hooks = f"{guards.name(hooks_of, 'f')}({record.name}.node)"
             guards.require(has_hooks if hooks else f"not {has_hooks}", not record.is_input)
             if hooks:
-                vars(node)["hooks"] = hooks
+                node.hooks = hooks  # type: ignore[attr-defined]
         return node
 
     def __getattr__(self, name: str) -> Any:

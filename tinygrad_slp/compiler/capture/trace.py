@@ -1,9 +1,6 @@
 """Running a step once on twins, to learn its program, its guards and its effects."""
 
-import functools
-import math
 import traceback
-from collections.abc import Callable, Iterable
 from types import CodeType, MethodType
 from typing import Any
 
@@ -13,36 +10,26 @@ from ... import tracing
 from ...arrays import dtypes
 from ...engine.grad_mode import mode
 from ..program.costs import Budget
-from ..program.instructions import Instruction, Refusal, flushing
+from ..program.instructions import Refusal
 from .changes import Changes, Key
-from .containers import DictTwin
-from .function_twins import FOREIGN_CALL, on_numbers
+from .function_twins import FOREIGN_CALL
 from .guards import Path
-from .proxies import real_of
-from .recorder import Recorder
+from .listener import Listener
 from .tensor_twins import is_from_mask
-from .traced_array import TracedArray
-from .traced_number import ComputedNumber, ValueNeeded
-from .trust import is_library
-from .twins import ArgumentIsState, Twins
+from .traced_number import ValueNeeded
+from .twins import ArgumentIsState
 
 # An input of at least this many elements is not copied in if the step reads only a little of it.
 _LARGE_INPUT = 2**14
 _MOST_RETRIES = 8
 
 
-class Trace(Recorder):
-    """One attempt to record. It ends with a `result`, or with a `refusal`.
-
-    It is also the `tracing.Listener` to which the library's hooks hand their work.
-    """
+class Trace(Listener):
+    """One attempt to record. It ends with a `result`, or with a `refusal`."""
 
     def __init__(self, fuses: bool, pinned: set[int], changes: Changes, budget: Budget | None):
-        super().__init__(fuses, budget)
+        super().__init__(fuses, pinned, changes, budget)
         changes.begin_trace()
-        self.twins = Twins(self, pinned, changes)
-        self.final_calls: list[Callable[[], None]] = []
-        self.saw_nan = False
         self.result: Any = None
         self.refusal: Refusal | None = None
 
@@ -82,9 +69,10 @@ class Trace(Recorder):
             result = twin(*arguments, **keywords)
         finally:
             twins.patches.undo_writes()
-        for record in twins.tensors if self.saw_nan else ():  # Masks have decided what is left out.
-            is_mask = f"{self.guards.name(is_from_mask, 'f')}({record.name})"
-            self.guards.identical(is_mask, is_from_mask(record.real))
+        if self.saw_nan:  # Then it mattered which tensors were made from masks.
+            for record in twins.tensors:
+                is_mask = f"{self.guards.name(is_from_mask, 'f')}({record.name})"
+                self.guards.identical(is_mask, is_from_mask(record.real))
         return result
 
     def stop(self, error: BaseException) -> None:
@@ -124,62 +112,6 @@ class Trace(Recorder):
         """Break the cycles among the twins, so that the user's objects are freed on time."""
         for holder in (*self.twins.tensors, self.twins.functions, self.twins, self):
             vars(holder).clear()
-
-    # ---- What the hooks in `tracing` hand over
-
-    def labels_in_range(self, labels: Any, count: int) -> bool:
-        if self.fuses or type(labels) is not TracedArray:
-            return self.all_true((labels >= 0) & (labels < count))
-        is_true = ((labels.value >= 0) & (labels.value < count)).all()
-        check = functools.partial(tracing.labels_in_range, count=count)
-        return self.check(check, (labels.place,), is_true)
-
-    def squares_are_finite(self, vectors: list[Any]) -> bool:
-        squares = [np.dot(x, x) for x in vectors]
-        is_finite = not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
-        self.saw_nan |= not is_finite
-        return is_finite
-
-    def view_by(self, function: Callable[..., Any], *arrays: Any) -> Any:
-        view = function(*map(self.example_of, arrays))
-        viewed = [x for x in arrays if type(x) is TracedArray and x.shares_memory_with(view)]
-        return viewed[0].viewed_as(view) if viewed else view
-
-    def example_of(self, array: Any) -> Any:
-        return array.example if type(array) is TracedArray else array
-
-    def as_float(self, scalar: Any) -> Any:
-        if type(scalar) is ComputedNumber:
-            scalar = scalar.traced_array()
-        if type(scalar) is TracedArray:
-            return self.copied(scalar, float(scalar.value), weak=True)
-        return on_numbers(float, scalar)
-
-    def changing_entry(self, entries: Any, key: str) -> Any:
-        if type(entries) is not DictTwin:
-            return entries[key]
-        before = set(self.twins.number_sources)
-        number = entries.read(key, self.twins.of_input)
-        self.twins.number_sources = before  # The library is known to take it as an input.
-        return number
-
-    def draw_random(self, generator: Any, method: str, *args: Any) -> Any:
-        generator = real_of(generator)
-        result = self.temporary(getattr(np.random.default_rng(0), method)(*args))
-        function = functools.partial(getattr(generator, method), *args)
-        self.emit(Instruction("draw", function, (), result.place, generator=generator))
-        return result
-
-    def flush_tiny(self, arrays: Iterable[Any], floor: float, due: Any) -> None:
-        for array in arrays:
-            self.emit(flushing(array.place, due.place, floor))
-
-    def call_last(self, owner: Any, method: str) -> None:
-        scheduler = real_of(owner)
-        if not is_library(type(scheduler)):
-            self.refuse("it steps a scheduler that is not built in; do that outside the step")
-        self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}
-        self.final_calls.append(getattr(scheduler, method))
 
 
 def _parameter_names(function: Any) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ def _needs_values(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
 
 
 def _is_basic(key: tuple[Any, ...]) -> bool:
-    """Whether an index gives a view. One that would move that view from call to call is refused."""
+    """Whether an index gives a view."""
     if not all(x is None or x is ... or isinstance(x, (int, np.integer, slice)) for x in key):
         return False
     return not any(type(x) is bool for x in key)
@@ -130,6 +130,7 @@ class TracedArray(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> TracedArray:
+        """The transposed view."""
         return self.viewed_as(self.value.T)
 
     def __len__(self) -> int:
@@ -139,33 +140,41 @@ class TracedArray(NDArrayOperatorsMixin):
         return (self[row] for row in range(len(self)))
 
     def view(self, *dtype: Any) -> TracedArray:
+        """A view with another dtype."""
         return self.viewed_as(self.value.view(*dtype))
 
     def transpose(self, *axes: Any) -> TracedArray:
+        """A view with its axes in another order."""
         return self.viewed_as(self.value.transpose(*axes))
 
     def reshape(self, *shape: Any) -> TracedArray:
+        """A view if NumPy gives one, and else a copy."""
         value = self.value.reshape(*shape)
         if self.shares_memory_with(value):
             return self.viewed_as(value)
         return self.copy().reshape(*shape)
 
     def flatten(self) -> TracedArray:
+        """A copy as a vector."""
         return self.copy().reshape(-1)
 
     def astype(self, dtype: DTypeLike, order: Any = "K", copy: bool = True) -> TracedArray:
+        """A copy in another dtype or order."""
         value = self.value.astype(dtype, order, copy=copy)
         if value is self.value:
             return self
         return self.recorder.copied(self, value[()] if self.is_scalar else value)
 
     def copy(self, order: Any = "C") -> TracedArray:
+        """A copy."""
         return self.astype(self.dtype, order)
 
     def fill(self, value: Any) -> None:
+        """Set every element."""
         self[...] = value
 
     def item(self) -> ComputedNumber:
+        """The one element, as a Python number that the program computes."""
         if self.dtype.kind == "b" or self.dtype == np.uint64:
             raise Refusal(NEEDS_VALUES)
         return ComputedNumber(self.recorder.copied(self.reshape(()), self.value.item(), weak=True))

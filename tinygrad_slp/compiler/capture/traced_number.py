@@ -121,11 +121,13 @@ class InputNumber(TracedNumber):
         self.sources = sources
 
     def traced_array(self) -> TracedArray:
+        """An input that a replay fills from the variable."""
         if type(self.example) is int and not abs(self) < _LARGEST_INTEGER:
             self.refuse()
         return self.recorder.on_number(self.variable, self.example)
 
     def refuse(self) -> NoReturn:
+        """Have the step traced again, with these numbers as constants."""
         raise ValueNeeded(self.sources)
 
 
@@ -137,9 +139,11 @@ class ComputedNumber(TracedNumber):
         self._held = held
 
     def traced_array(self) -> TracedArray:
+        """The scalar in which the program leaves it."""
         return self._held
 
     def refuse(self) -> NoReturn:
+        """The plain call must run."""
         raise Refusal(NEEDS_VALUES)
 
 

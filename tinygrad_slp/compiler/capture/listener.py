@@ -1,0 +1,94 @@
+"""What the hooks in `tracing` do during a trace."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ... import tracing
+from ..program.costs import Budget
+from ..program.instructions import Instruction, flushing
+from .changes import Changes
+from .containers import DictTwin
+from .function_twins import on_numbers
+from .proxies import real_of
+from .recorder import Recorder
+from .traced_array import TracedArray
+from .traced_number import ComputedNumber
+from .trust import is_library
+from .twins import Twins
+
+
+class Listener(Recorder):
+    """A recorder with the rest of the `tracing.Listener` protocol."""
+
+    def __init__(self, fuses: bool, pinned: set[int], changes: Changes, budget: Budget | None):
+        super().__init__(fuses, budget)
+        self.twins = Twins(self, pinned, changes)
+        self.final_calls: list[Callable[[], None]] = []
+        self.saw_nan = False
+
+    def labels_in_range(self, labels: Any, count: int) -> bool:
+        """Check labels, in a form that a loop can fuse or that NumPy does in one call."""
+        if self.fuses or type(labels) is not TracedArray:
+            return self.all_true((labels >= 0) & (labels < count))
+        is_true = ((labels.value >= 0) & (labels.value < count)).all()
+        check = functools.partial(tracing.labels_in_range, count=count)
+        return self.check(check, (labels.place,), is_true)
+
+    def squares_are_finite(self, vectors: list[Any]) -> bool:
+        """Check that the sum of all the squares is finite."""
+        squares = [np.dot(x, x) for x in vectors]
+        is_finite = not squares or self.all_true(functools.reduce(np.add, squares) < math.inf)
+        self.saw_nan |= not is_finite
+        return is_finite
+
+    def view_by(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        """Make the view on the examples, whose addresses are those of the program."""
+        view = function(*map(self.example_of, arrays))
+        viewed = [x for x in arrays if type(x) is TracedArray and x.shares_memory_with(view)]
+        return viewed[0].viewed_as(view) if viewed else view
+
+    def example_of(self, array: Any) -> Any:
+        """The values in the call that is being traced."""
+        return array.example if type(array) is TracedArray else array
+
+    def as_float(self, scalar: Any) -> Any:
+        """A number that takes on the dtype of whatever it meets, as a Python float does."""
+        if type(scalar) is ComputedNumber:
+            scalar = scalar.traced_array()
+        if type(scalar) is TracedArray:
+            return self.copied(scalar, float(scalar.value), weak=True)
+        return on_numbers(float, scalar)
+
+    def changing_entry(self, entries: Any, key: str) -> Any:
+        """An entry of a dict, as an input even before it is seen to change."""
+        if type(entries) is not DictTwin:
+            return entries[key]
+        before = set(self.twins.number_sources)
+        number = entries.read(key, self.twins.of_input)
+        self.twins.number_sources = before  # The library is known to take it as an input.
+        return number
+
+    def draw_random(self, generator: Any, method: str, *args: Any) -> Any:
+        """A replay draws from the real generator; the example comes from another."""
+        generator = real_of(generator)
+        result = self.temporary(getattr(np.random.default_rng(0), method)(*args))
+        function = functools.partial(getattr(generator, method), *args)
+        self.emit(Instruction("draw", function, (), result.place, generator=generator))
+        return result
+
+    def flush_tiny(self, arrays: Iterable[Any], floor: float, due: Any) -> None:
+        """Note a flush of each array, which most replays skip."""
+        for array in arrays:
+            self.emit(flushing(array.place, due.place, floor))
+
+    def call_last(self, owner: Any, method: str) -> None:
+        """Put a scheduler's step off until the end of a replay."""
+        scheduler = real_of(owner)
+        if not is_library(type(scheduler)):
+            self.refuse("it steps a scheduler that is not built in; do that outside the step")
+        self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}
+        self.final_calls.append(getattr(scheduler, method))
