@@ -10,10 +10,14 @@ import pytest
 import tinygrad_slp as tg
 from tinygrad_slp import nn
 
+
+def long(*values):
+    """Cases that only the long run tries."""
+    return [pytest.param(value, marks=pytest.mark.long) for value in values]
+
+
 # For the many tests of what is captured, building machine code would take most of the time.
-LLVM_IS_LONG = pytest.mark.parametrize(
-    "backend", ["numpy", pytest.param("llvm", marks=pytest.mark.long)], indirect=True
-)
+LLVM_IS_LONG = pytest.mark.parametrize("backend", ["numpy", *long("llvm")], indirect=True)
 
 
 def classifier(*middle, optimizer=None, criterion=None):

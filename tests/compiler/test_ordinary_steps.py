@@ -13,7 +13,7 @@ from tinygrad_slp.nn import functional as F
 from tinygrad_slp.optim import lr_scheduler
 from tinygrad_slp.utils.data import DataLoader, TensorDataset
 
-from .pair import LLVM_IS_LONG, Pair, batch, classifier, training_step
+from .pair import LLVM_IS_LONG, Pair, batch, classifier, long, training_step
 
 pytestmark = LLVM_IS_LONG
 
@@ -89,7 +89,7 @@ def test_optimizer(source):
     Pair(lambda: classifier(optimizer=lambda p: made(source, p=p))).steps(6)
 
 
-@pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.parametrize("inside", [True, *long(False)])
 @each(SCHEDULERS)
 def test_a_scheduler_causes_no_new_recording(source, inside):
     def world():
@@ -111,7 +111,7 @@ def test_a_scheduler_causes_no_new_recording(source, inside):
 @pytest.mark.parametrize(
     "sizes", [(5, 7, 9), (33, 100, 17), (200, 130, 120), (1, 24, 48), (300, 256, 256)]
 )
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", *long("float64")])
 def test_sizes_that_take_other_paths(sizes, dtype):
     rows, first, second = sizes
 

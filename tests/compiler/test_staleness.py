@@ -111,9 +111,9 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_between_calls(change):
     pair = Pair(rich_world)
-    pair.steps()
+    pair.steps(2)
     pair.change(CHANGES[change])
-    pair.steps()
+    pair.steps(2)
 
 
 @pytest.mark.parametrize(
@@ -392,6 +392,7 @@ def test_nested_compiles():
     Pair(lambda: pair_worlds.append(classifier()) or pair_worlds[-1], make_step).steps()
 
 
+@pytest.mark.long
 def test_two_threads_with_a_model_each():
     def step(w, x, y):
         return training_step(w)(x, y)

@@ -11,11 +11,11 @@ from tinygrad_slp.compiler import schedule
 from tinygrad_slp.compiler.capture.recorder import Recorder
 from tinygrad_slp.compiler.program.costs import Costs
 
-from ..pair import Pair
+from ..pair import Pair, long
 from .random_steps import RandomStep
 
 CALLS = 9
-FIRSTS = [0, *[pytest.param(n, marks=pytest.mark.long) for n in range(1, 8)]]
+FIRSTS = [0, *long(*range(1, 8))]
 
 
 def compare(seed, backend=None):

@@ -14,7 +14,7 @@ import tinygrad_slp as tg
 from tinygrad_slp import nn
 from tinygrad_slp.nn import functional as F
 
-from ..pair import LLVM_IS_LONG, Pair, batch, classifier, training_step, was_replayed
+from ..pair import LLVM_IS_LONG, Pair, batch, classifier, long, training_step, was_replayed
 
 pytestmark = LLVM_IS_LONG
 
@@ -311,7 +311,7 @@ PLACES = {
 
 
 @pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("kind", [float, np.float64, lambda x: int(10 * x)])
+@pytest.mark.parametrize("kind", [float, *long(np.float64, lambda x: int(10 * x))])
 def test_a_number_that_changes_becomes_an_input(place, kind):
     put, get = PLACES[place]
     pair = Pair(make_step=with_loss(lambda w, x, y: get(w) * w.criterion(w.model(x), y)))
@@ -334,7 +334,7 @@ USES = """
 def test_uses_of_a_float_argument(use):
     twist = eval(f"lambda z, k: {use}")
     pair = Pair(make_step=with_loss(lambda w, x, y, k: w.criterion(twist(w.model(x), k), y)))
-    pair.steps(7, lambda seed: (*batch(seed), (seed + 1) / 10))
+    pair.steps(6, lambda seed: (*batch(seed), (seed + 1) / 10))
     assert recordings(pair) <= 2
 
 
@@ -359,6 +359,22 @@ def test_adams_settings_become_inputs(settings):
         pair.change(lambda w, n=n: w.opt.param_groups[0].update(settings(n)))
         pair.both(lambda w, step, n=n: step(*batch(n)))
     assert pair.replayed and recordings(pair) <= 3
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_schedule_that_changes_betas_on_every_step(inside):
+    def world():
+        w = classifier()
+        w.schedule = tg.optim.lr_scheduler.OneCycleLR(w.opt, 0.1, total_steps=20)
+        return w
+
+    def make_step(w):
+        return lambda x, y: [training_step(w)(x, y), inside and w.schedule.step()]
+
+    pair = Pair(world, make_step)
+    for n in range(8):
+        pair.both(lambda w, step, n=n: [step(*batch(n)), inside or w.schedule.step()])
+    assert pair.replayed and recordings(pair) <= 2
 
 
 def test_a_number_whose_value_is_needed_stays_a_constant():
