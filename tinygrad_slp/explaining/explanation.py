@@ -12,7 +12,6 @@ from .chain import chain_rule
 from .definitions import definitions, notes_on_functions
 from .derivation import Derivation
 from .elements import element_lines
-from .evaluation import evaluate
 from .glossary import Glossary
 from .network import backward_section, layer_by_layer
 from .page import Line, Page, Section
@@ -87,8 +86,8 @@ def explain(
     known, caveats = known_values(glossary.values, nodes[-1], {*wanted, *derivation.steps}, path)
     most = _SIDE_DEFINITIONS if is_chain else _SIDE_DEFINITIONS_OF_NETWORK
     defined = definitions(derivation, working.lines, known, most, of_own_names=not is_chain)
-    if known:
-        notes += evaluate([*defined, *working.lines], known)
+    for line in [*defined, *working.lines] if known else ():
+        line.evaluate(known)
     forward = [] if is_chain else [line for line in defined if line.formula is not None]
     where = defined if is_chain else [line for line in defined if line.formula is None]
     sections = [Section("forward", forward), working]
@@ -113,8 +112,8 @@ def _elements(
         for at in positions or ():
             for line in element_lines(Derivative(root, node), at, working.lines, known):
                 lines.setdefault(line.subject.key, line)
-    if known:
-        evaluate(list(lines.values()), known)
+    for line in lines.values() if known else ():
+        line.evaluate(known)
     return list(lines.values())
 
 

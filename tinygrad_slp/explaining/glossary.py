@@ -1,6 +1,7 @@
 """What each symbol of one explanation is called, and what it stands for."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -49,6 +50,7 @@ class Glossary:
         self._taken = {spelled_out(name) for name in self.names.values()}
         # An X or a y that is not the caller's would be taken for it.
         self._taken |= {name for name, _ in self._scope.variables} & {"X", "x", "y"}
+        self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self.statistics: dict[Node, Statistics] = {}
         for node in [*origins.values, *nodes]:
             self._name_part_of_layer(node)
@@ -64,7 +66,7 @@ class Glossary:
 
     def add_numbered(self, key: Hashable, letter: str) -> None:
         """Call something t1, t2, … or the like."""
-        self._take(key, (f"{letter}{i}" for i in itertools.count(1)))
+        self._take(key, (f"{letter}{i}" for i in self._counters[letter]))
 
     def add_delta(self, z: Node) -> bool:
         """Call ∂L/∂z δ, with z's index. Returns whether the two match as in δₖ = ∂L/∂zₖ."""

@@ -32,4 +32,11 @@ def name(text: str) -> str:
 def figures(text: str) -> str:
     """A number or a list of numbers, from its form as text."""
     text = re.sub(r"e(−?\d+)", r"{\\times}10^{\1}", text).replace("−", "-")
+    text = re.sub(r"(?<![\d.])1{\\times}", "", text)
     return text.replace("inf", r"\infty").replace("nan", r"\text{nan}").replace("…", r"\ldots")
+
+
+def matrix(text: str) -> str:
+    """A list of rows, such as [[1, 2], [3, 4]], set out as a matrix."""
+    rows = [figures(row).replace(",", " &") for row in text[2:-2].split("], [")]
+    return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"

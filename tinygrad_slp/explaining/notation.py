@@ -113,7 +113,10 @@ class Notation:
     def figures(self, array: Value, digits: int | None = None) -> str:
         """The numbers of an array."""
         text = numbers(array, digits or self.digits)
-        return latex.figures(text) if self.style == "latex" else text
+        if self.style != "latex":
+            return text
+        is_matrix = np.squeeze(array).ndim == 2 and 0 < np.size(array) <= SMALL
+        return latex.matrix(text) if is_matrix else latex.figures(text)
 
     def right_side(self, formula: Symbol, shape: Shape, filled_in: Values | None = None) -> str:
         """A whole formula, whose result then takes the given shape."""
@@ -126,9 +129,9 @@ class Notation:
         text, binding = self._written(x)
         return text if binding >= needed else self._bracketed(text)
 
-    def derivative(self, top: str, bottom: str) -> str:
+    def derivative(self, top: str, bottom: str, index: str = "") -> str:
         """∂top/∂bottom, from two names."""
-        top, bottom = self.name(top), self.name(bottom)
+        top, bottom = self.name(top), self.name(bottom) + index
         return self.either(f"∂{top}/∂{bottom}", rf"\frac{{\partial {top}}}{{\partial {bottom}}}")
 
     def _bracketed(self, text: str) -> str:
@@ -299,10 +302,7 @@ class Notation:
                 f"√{self.write(first, ATOM)}", rf"\sqrt{{{self.write(first)}}}"
             ), POWER
         if op is indexing.index:
-            # An element of ∂L/∂W is the derivative by that element, so it needs no brackets.
-            needed = DERIVATIVE if isinstance(first, Derivative) and not first.direct else ATOM
-            text, binding = self._written(first)
-            return self.write(first, needed) + self._key(x), binding if binding >= needed else ATOM
+            return self._indexed(x)
         if op is reductions.total or op is reductions.mean:
             return self._reduction(x), ATOM
         if op in _SIGNS:
@@ -311,6 +311,13 @@ class Notation:
             return self.either(text, in_latex).format(*inputs), binding
         arguments = [self.write(part) for part in x.parts] + self._options(x)
         return self._function_name(x) + self._bracketed(", ".join(arguments)), ATOM
+
+    def _indexed(self, x: Call) -> Written:
+        whole = x.parts[0]
+        if not isinstance(whole, Derivative) or whole.direct or whole.key in self.names:
+            return self.write(whole, ATOM) + self._key(x), ATOM
+        # An element of ∂L/∂W is the derivative by that element of W.
+        return self.derivative(self.names[whole.top], self.names[whole.bottom], self._key(x)), DERIVATIVE
 
     def _function_name(self, x: Call) -> str:
         if x.op is activations.sigmoid and self.style != "plain":

@@ -1,8 +1,11 @@
 """An explanation's lines, and their layout as text and as LaTeX."""
 
+import contextlib
 import unicodedata
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ..engine.op import Array
 from .notation import SMALL, Notation, Style
@@ -26,6 +29,20 @@ class Line:
     is_update: bool = False  # It reads `subject ← formula`.
     is_result: bool = False  # It stands out, with its numbers at the end of the equation.
     says_derivative: bool = False  # It reads `δ = ∂L/∂out = formula`.
+
+    @np.errstate(all="ignore")
+    def evaluate(self, known: dict[Hashable, Array]) -> None:
+        """Take the value from the graph or the backward pass, or else from the formula.
+
+        One that comes from the formula, such as a local factor, is added to `known`.
+        """
+        try:
+            self.value = np.asarray(self.subject.evaluate(known))
+        except KeyError:
+            with contextlib.suppress(KeyError):  # It may quote a value that is gone.
+                if self.formula is not None:
+                    value = np.broadcast_to(self.formula.evaluate(known), self.subject.shape)
+                    self.value = known[self.subject.key] = value
 
 
 @dataclass
@@ -87,10 +104,11 @@ class Page:
                 for row in _rows(section, notation)
             ]
             table = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+            table += r" \\"  # An empty row, since a tall one would ignore added space.
             blocks += [_title(section, notation), rf"\quad{table}"] if section.title else [table]
         for note in self.notes:
             blocks += map(notation.words, note.replace(". ", ".\n").splitlines())
-        return "\\begin{array}{l}\n" + " \\\\ \\\\[-8pt]\n".join(blocks) + "\n\\end{array}"
+        return "\\begin{array}{l}\n" + " \\\\\n".join(blocks) + "\n\\end{array}"
 
 
 def _width(text: str) -> int:
@@ -98,11 +116,12 @@ def _width(text: str) -> int:
 
 
 def _title(section: Section, notation: Notation) -> str:
+    title = notation.either(section.title, rf"\textbf{{{section.title}}}")
     if not section.delta:
-        return notation.words(section.title)
+        return title
     delta, loss, z = section.delta
     derivative = notation.either("", r"\displaystyle") + notation.derivative(loss, z)
-    return notation.words(f"{section.title}, with ") + f"{notation.name(delta)} = {derivative}"
+    return title + notation.words(", with ") + f"{notation.name(delta)} = {derivative}"
 
 
 def _rows(section: Section, notation: Notation) -> Iterator[_Row]:

@@ -19,6 +19,20 @@ from .symbols import Derivative
 
 MOST_OPERATIONS = 1000  # Between the targets and the loss.
 
+_RELEASED = (
+    "backward() has let go of the values. For the numbers, call this before backward(), or use "
+    "backward(retain_graph=True)."
+)
+_OVERWRITTEN = (
+    "A value was overwritten after the forward pass. For the numbers, call this before step() or "
+    "any other write in place, or run the forward pass again."
+)
+_HOOKS = "Hooks are not run here, so backward() may give other gradients."
+_LEFT_OUT = (
+    "An element that where, a mask or an index leaves out of the loss adds exactly 0, even times "
+    "nan or inf."
+)
+
 
 def tracked_node(tensor: object, role: str) -> Node:
     """The node of a tracked tensor. `role` is what an error calls it."""
@@ -76,37 +90,40 @@ def known_values(
 
     If the graph has lost a value that the gradients need, nothing is known, and the note says why.
     """
-    gradients = gradients_of(root, wanted, path)
-    if isinstance(gradients, str):
-        return {}, [gradients]
+    if reason := _why_no_gradients(path):
+        return {}, [reason]
+    gradients, notes = _backward_pass(root, wanted)
     known: dict[Hashable, Array] = dict(values.items())
     known.update((Derivative(root, node).key, np.asarray(gradients[node])) for node in wanted)
-    has_hooks = any(hooks_of(node) for node in path)
-    return known, ["Hooks are not run here, so backward() may give other gradients."] * has_hooks
+    return known, notes + [_HOOKS] * any(map(hooks_of, path))
 
 
-@np.errstate(all="ignore")
 def gradients_of(root: Node, wanted: Collection[Node], path: Collection[Node]) -> Gradients | str:
     """The gradients of the `wanted` nodes on the `path` from them to `root`, or else what to do."""
+    return _why_no_gradients(path) or _backward_pass(root, wanted)[0]
+
+
+def _why_no_gradients(path: Collection[Node]) -> str | None:
     for node in path:
         slots = [node.op.reads[i] for i in node.tracked if node.op and node.inputs[i] in path]
         if any(slots) and node.saved is None:
-            return (
-                "backward() has let go of the values. For the numbers, call this before "
-                "backward(), or use backward(retain_graph=True)."
-            )
+            return _RELEASED
         try:
             for slot in set().union(*slots):
                 verified((node.saved or ())[slot], node.created, "")
         except RuntimeError:
-            return (
-                "A value was overwritten after the forward pass. For the numbers, call this "
-                "before step() or any other write in place, or run the forward pass again."
-            )
-    # Unlike backward(), this runs no hooks: they may print, count or change the gradients.
+            return _OVERWRITTEN
+    return None
+
+
+@np.errstate(all="ignore")
+def _backward_pass(root: Node, wanted: Collection[Node]) -> tuple[Gradients, list[str]]:
+    """Unlike backward(), this runs no hooks: they may print, count or change the gradients."""
     seeds = {root: np.ones(root.shape, root.dtype)}
     order = leading_to(wanted, seeds)
-    gradients = backpropagate(order, seeds)
-    if not all_finite_gradients(gradients):
-        gradients = backpropagate(MaskedWalk(order, seeds).order, seeds)
-    return {**seeds, **gradients}
+    literal = backpropagate(order, seeds)
+    if all_finite_gradients(literal):
+        return literal, []
+    true = backpropagate(MaskedWalk(order, seeds).order, seeds)
+    is_same = all(np.array_equal(true[node], literal[node], equal_nan=True) for node in true)
+    return true, [] if is_same else [_LEFT_OUT]

@@ -12,7 +12,6 @@ class Statistics:
         source = Variable(node.inputs[0])
         mean, self._std_in_full = mean_and_std(source, **node.options)
         self.mean, self.std = new_variable(mean), new_variable(self._std_in_full)
-        self.variables = (self.mean, self.std)
         self.definitions: dict[Node, Symbol] = {
             self.mean.node: mean,
             self.std.node: self._std_in_full.replace(mean, self.mean),

@@ -230,10 +230,15 @@ def apply(op: Op, inputs: Sequence[Value], options: dict[str, Any], like: Value 
 
 
 def _dry_run(op: Op, parts: list[Symbol], options: dict[str, Any]) -> Value:
+    """Something with the shape and dtype of the op's result. On a wide layer, running it is slow."""
     if op is products.matmul and all(part.ndim == 2 for part in parts):
-        left, right = parts  # A wide layer's product would be slow, and its shape is known.
+        left, right = parts
         if left.shape[1] == right.shape[0]:
-            return np.empty((len(left), right.shape[1]), np.result_type(left.dtype, right.dtype))
+            return Symbol(op, (len(left), right.shape[1]), np.result_type(left.dtype, right.dtype))
+    if isinstance(op.forward, np.ufunc) and op.kind == "elementwise":
+        samples = [x.value if isinstance(x, Constant) else np.ones((), x.dtype) for x in parts]
+        shape = np.broadcast_shapes(*[part.shape for part in parts])
+        return Symbol(op, shape, quietly().run(op, *samples, **options).dtype)
     return quietly().run(op, *map(_stand_in, parts), **options)
 
 

@@ -11,7 +11,6 @@ from ..engine.op import Array
 from ..engine.tensor import Tensor
 from ..explaining.definitions import definitions, notes_on_functions
 from ..explaining.derivation import Derivation
-from ..explaining.evaluation import evaluate
 from ..explaining.glossary import Glossary
 from ..explaining.notation import Notation, Style, number, numbers
 from ..explaining.page import Line, Page, Section
@@ -52,7 +51,8 @@ def check_by_hand(
     if not known:
         raise RuntimeError(f"There is nothing to check against. {notes[0]}")
     for statistics in glossary.statistics.values():
-        evaluate([Line(x, statistics.definitions[x.node]) for x in statistics.variables], known)
+        for variable in (statistics.mean, statistics.std):
+            Line(variable, statistics.definitions[variable.node]).evaluate(known)
 
     for node in (node for node in (derivation.root, *derivation.steps) if node in claims):
         right, yours = known[Derivative(derivation.root, node).key], claims[node]
@@ -130,7 +130,9 @@ def _message(step: WrongStep, node: Node, right: Array) -> str:
     known: dict[Hashable, Array] = dict(step.known)
     mentioned = step.lines + [Line(x, None) for x in (slip.formulas if slip else ())]
     where = definitions(derivation, mentioned, known, _SIDE_DEFINITIONS, of_own_names=False)
-    notes = evaluate([*where, *step.lines], known) + notes_on_functions([*where, *step.lines])
+    for line in [*where, *step.lines]:
+        line.evaluate(known)
+    notes = notes_on_functions([*where, *step.lines])
     sections = [Section("The right way:", step.lines), Section("where", where)]
     page = Page([section for section in sections if section.lines], notes, glossary.names)
     place = f" ({glossary.meanings[node]})" if node in glossary.meanings else ""
