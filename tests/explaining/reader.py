@@ -95,6 +95,7 @@ def call(name, arguments, options, scope):
     if "at" in options:
         options["key"] = options.pop("at")
     if isinstance(options.get("axis"), int):
+        arguments = [np.atleast_1d(x) for x in arguments]
         try:
             return OPS[name](*arguments, **options | {"axis": (options["axis"],)})
         except (TypeError, ValueError):  # This op takes one axis as a number.

@@ -195,6 +195,45 @@ def test_local_factors(function, factor):
     assert formulas(assert_true_as_written(J, x))[2] == f"∂h/∂x = {factor}"
 
 
+@pytest.mark.parametrize(
+    ("shape", "layer", "factor"),
+    [
+        ((3,), lambda h, W: W @ h, "W"),
+        ((3,), lambda h, W: h @ W, "Wᵀ"),
+        ((1, 3), lambda h, W: h @ W, "Wᵀ"),
+        ((1, 3), lambda h, W: W @ h.T, "W"),
+        ((3, 1), lambda h, W: W @ h, "W"),
+        ((3, 3), lambda h, W: h @ W, None),
+        ((3, 3), lambda h, W: W @ h.T, None),
+    ],
+)
+def test_a_matrix_is_a_factor_only_where_it_is_the_jacobian(shape, layer, factor):
+    h, W = leaf(np.random.randn(*shape)), np.random.randn(3, 3)
+    z = layer(h, W)
+    J = z.sin().sum()
+    explanation = assert_true_as_written(J, h)
+    listed = [line for line in formulas(explanation) if line.startswith("∂z/∂h")]
+    assert listed == ([f"∂z/∂h = {factor}"] if factor else [])
+    assert explanation.has_checked_outline
+
+
+def test_a_direct_part_is_marked_wherever_it_stands():
+    x = leaf([1, 2])
+    h = x.sin()
+    f = h.square()
+    out = h + f
+    J = out.exp().sum()
+    lines = formulas(assert_true_as_written(J, x))
+    assert {"∂out/∂h (direct) = 1", "∂out/∂f = 1", "∂f/∂h = 2h"} <= set(lines)
+
+
+def test_an_outer_product():
+    x, W = np.array([1.0, 2, 3]), leaf(np.ones((2, 3)))
+    z = W @ x
+    J = z.square().sum()
+    assert "∂J/∂W = ∂J/∂z · xᵀ" in formulas(assert_true_as_written(J, W))
+
+
 def test_a_broadcast_that_matters_is_written_out():
     X, (w, _) = np.array(FEATURES), first_weights()
     J = (X @ w).mean()
@@ -408,6 +447,7 @@ def test_bad_input(call, error, message):
         tg.explain(*call(leaf([1, 2])))
 
 
+@pytest.mark.long
 def test_the_longest_chain_is_written_out():
     x = h = leaf(0.5)
     for _ in range(MOST_OPERATIONS):
@@ -417,6 +457,7 @@ def test_the_longest_chain_is_written_out():
         tg.explain(h.sin(), x)
 
 
+@pytest.mark.long
 def test_a_huge_graph_is_refused_unless_the_target_is_near_the_loss():
     x = h = leaf(0.5)
     for _ in range(100_000):

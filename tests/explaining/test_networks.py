@@ -283,6 +283,13 @@ def test_the_variable_of_a_loop_is_no_name():
     assert [list(x.gradients) for x in results] == [["first"], ["second"]] * 3
 
 
+def test_nor_is_one_that_an_earlier_cell_left_behind():
+    cells = {"tg": tg, "X": tg.randn(4, 3), "Ws": [weights(3, 3), weights(3, 1)]}
+    exec("for p in Ws: p.grad = None", cells)
+    explanation = eval("tg.explain((X @ Ws[0] @ Ws[1]).sum())", cells)
+    assert formulas(explanation)[-2:] == ["W₁ = Ws[0]", "W₂ = Ws[1]"]
+
+
 def test_a_model_without_a_variable():
     holder = type("Holder", (), {"net": two_layers()[0]})
     assert "W₂ = 2.weight" in formulas(tg.explain(holder.net(tg.ones(1, 3)).sum(), holder.net))

@@ -6,23 +6,31 @@ import numpy as np
 
 from ..engine.graph import Node
 from ..engine.op import Array
-from ..ops import indexing, losses
+from ..ops import indexing
 from .derivation import Derivation
 from .glossary import Glossary
 from .notation import SMALL, is_range
 from .page import Line
-from .symbols import Call, Constant, Derivative, Symbol, Values, Variable, index_arrays, op_of
+from .symbols import Call, Constant, Derivative, Symbol, Values, Variable, index_arrays
 
 # The functions that a textbook would not know, by the name of their op.
 _FUNCTIONS = {
     "pick": "pick(x, y) takes from each row of x the element that y names.",
+    "nll_loss": "nll_loss(a, y, s) is minus the sum of s times each row's element that y names.",
     "scatter_add": "scatter_add(g, at [i]) starts from zeros, and adds each part of g at its i.",
     "put": "put(x, v, at [i]) is x with x[i] set to v.",
     "normal_cdf": "Φ is the distribution function of the standard normal.",
     "normal_pdf": "φ is the density of the standard normal.",
 }
-_TAKE_LABELS = {losses.one_hot, losses.pick, losses.cross_entropy, losses.mse_loss}
-_TAKE_LABELS |= {losses.bce, losses.bce_with_logits}
+_TAKE_LABELS = {
+    "one_hot",
+    "pick",
+    "cross_entropy",
+    "nll_loss",
+    "mse_loss",
+    "bce",
+    "bce_with_logits",
+}
 
 
 def definitions(
@@ -46,13 +54,12 @@ def definitions(
     for node in sorted(found, key=lambda node: node.created):
         _append_in_order(node, found, ordered)
     parts = list(_parts([*lines, *ordered.values()]))
-    labels = {part.parts[-1].key for part in parts if op_of(part) in _TAKE_LABELS}
+    losses = [part for part in parts if isinstance(part, Call) and part.op.name in _TAKE_LABELS]
+    labels = {loss.parts[:2][-1].key for loss in losses}
     defined = _constant_arrays(parts, glossary, known)
     for node, line in ordered.items():
         line.meaning = glossary.meanings.get(node, line.meaning)
         if node not in glossary.names:
-            if line.formula is None and node in known and glossary.adopt_name(node, known[node]):
-                continue
             if node in labels:
                 glossary.add(node, "y")
             else:

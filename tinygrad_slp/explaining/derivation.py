@@ -21,7 +21,7 @@ from .glossary import Glossary
 from .symbols import Call, Derivative, Symbol, Variable, add, apply, as_symbol, product
 
 # Counted in names and operators. Past these lengths an unnamed value becomes a stop.
-_LONGEST_VALUE = 12
+_LONGEST_VALUE = 18
 _LONGEST_QUOTED_VALUE = 5  # One that a rule reads, and so may repeat.
 _LONGEST_GRADIENT = 30
 _LONGEST_REPEATED_GRADIENT = 4  # One that is handed to several inputs.
@@ -164,14 +164,14 @@ class Derivation:
             return _step_by_name(node, position, g), [node, node.inputs[position]]
         if len(self._positions(node)) > 1 and g.length > _LONGEST_REPEATED_GRADIENT:
             return share, [node]
-        if g.parts:  # A rule that repeats g would repeat all of its formula.
-            name = Derivative(self.root, node)
-            general = self._read_rule(node, position, name)
-            if general is not None and general.count(name) > 1:
-                factor = slope(general, name)
-                if factor is None:
-                    return share, [node]
+        name = Derivative(self.root, node)
+        general = share if g.key == name.key else self._read_rule(node, position, name)
+        if general is not None and general.count(name) > 1:  # It would repeat g's whole formula.
+            factor = slope(general, name)
+            if factor is not None:
                 share = product([g, factor], shape=share.shape)
+            elif g.parts:
+                return share, [node]
         return share, [node] if share.length > _LONGEST_GRADIENT else []
 
     def _read_rule(self, node: Node, position: int, g: Symbol) -> Symbol | None:

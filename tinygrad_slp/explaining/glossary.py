@@ -15,10 +15,11 @@ from ..walks.history import values_of
 from .layers import Layers
 from .names import SUBSCRIPTS, Scope, names_of, printable
 from .notation import number
-from .origins import Origins, dropout_probability
+from .origins import dropout_probability
 from .plain import spelled_out
 from .statistics import Statistics
 from .symbols import Derivative
+from .untracked import Untracked
 
 _MOST_NODES = 10_000  # In a larger graph, no layers are looked for.
 _LONGEST_INPUT = 4  # In names and operators. A longer expression gets a line of its own.
@@ -33,26 +34,26 @@ class Glossary:
     ) -> None:
         self.root = nodes[-1]
         recent = nodes if len(nodes) <= _MOST_NODES else []
-        self._scope, origins = Scope(nodes, models), Origins(recent)
-        self.values = origins.values | values_of(nodes) | {self.root: loss.array}
+        self._scope = Scope(nodes, models)
+        self.values = values_of(nodes) | {self.root: loss.array}
         found = names_of(nodes, self._scope, labels)
-        found |= self._names_outside(names_of([*origins.values], self._scope), found)
-        self.expressions = origins.expressions(found, self.values)  # Of untracked values.
+        untracked = Untracked(recent, self._scope, found, self.values)
+        self.expressions = untracked.expressions
         self.layers = Layers(recent, self._scope, found)
         self.layer_count = len(self.layers.marked("z"))
         self._is_numbered = any(self.layers.letters[z][1] != 1 for z in self.layers.marked("z"))
-        self._letter_inputs(origins)
+        self._letter_inputs(untracked.masks, found)
 
-        places = {node: found[node] for node in found if self._is_place(node, found[node], labels)}
+        places = {node: name for node, name in found.items() if self._is_place(node, name, labels)}
         self.own = found.keys() - places.keys()  # These need no definition.
         self.names: dict[Hashable, str] = {node: found[node] for node in self.own}
         self.meanings: dict[Hashable, str] = dict(places.items())  # Definitions in words.
         self._taken = {spelled_out(name) for name in self.names.values()}
-        # An X or a y that is not the caller's would be taken for it.
-        self._taken |= {name for name, _ in self._scope.variables} & {"X", "x", "y"}
+        # Labels called y would be taken for the caller's y.
+        self._taken |= {name for name, _ in self._scope.variables} & {"y"}
         self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self.statistics: dict[Node, Statistics] = {}
-        for node in [*origins.values, *nodes]:
+        for node in [*untracked.masks, *nodes]:
             self._name_part_of_layer(node)
         if self.root not in self.names:
             self.add(self.root, "L")
@@ -86,7 +87,7 @@ class Glossary:
         return index if self._is_numbered and letter not in ("X", "x") else None
 
     def adopt_name(self, key: Hashable, array: Array) -> bool:
-        """Name an index or a label after a variable with the same numbers, if there is one."""
+        """Name an index after a variable with the same numbers, if there is one."""
         for name, value in self._scope.variables if array.dtype.kind in "iub" else ():
             held = value.array if isinstance(value, Tensor) else value
             is_alike = isinstance(held, np.ndarray) and held.dtype.kind == array.dtype.kind
@@ -101,25 +102,17 @@ class Glossary:
         self.names[key] = next(x for x in candidates if spelled_out(x) not in self._taken)
         self._taken.add(spelled_out(self.names[key]))
 
-    def _names_outside(self, names: dict[Node, str], taken: dict[Node, str]) -> dict[Node, str]:
-        """The names of values outside the graph, but for those that mean something else in it."""
-        meant = {name: self.values[node] for node, name in taken.items() if node in self.values}
-        return {
-            node: name
-            for node, name in names.items()
-            if name not in meant or _is_same(self.values[node], meant[name])
-        }
-
-    def _letter_inputs(self, origins: Origins) -> None:
-        """An input with an expression is no longer just X, and its dropout mask is an m too."""
+    def _letter_inputs(self, masks: list[Node], found: Mapping[Node, str]) -> None:
+        """An input that was computed, or is not the caller's X, does not get the letter X."""
+        letters = self.layers.letters
+        variables = {name for name, _ in self._scope.variables}
         for node in self.layers.marked("X", "x"):
-            if node in self.expressions:
-                self.layers.letters[node] = ("h", 0)
-                if self.expressions[node].formula().length <= _LONGEST_INPUT:
-                    del self.layers.letters[node]
-        for node in origins.values:
-            if dropout_probability(node) is not None:
-                self.layers.letters[node] = ("m", 0)
+            expression = self.expressions.get(node)
+            if expression and expression.formula().length <= _LONGEST_INPUT:
+                del letters[node]
+            elif expression or (node not in found and self.layers.letter(node) in variables):
+                letters[node] = ("h", 0)
+        letters.update(dict.fromkeys(masks, ("m", 0)))
 
     def _is_place(self, node: Node, name: str, labels: Mapping[Node, str]) -> bool:
         """Whether a name only says where a layer's part is kept, as 0.weight and Ws[1] do."""
@@ -142,8 +135,3 @@ class Glossary:
             self.statistics[node] = statistics = Statistics(node)
             self.add(statistics.mean.node, "μ", self.index_of(node))
             self.add(statistics.std.node, "σ", self.index_of(node))
-
-
-def _is_same(one: Array, other: Array) -> bool:
-    """But for a cast."""
-    return one.shape == other.shape and np.allclose(one, other, 1e-3, 0, equal_nan=True)

@@ -8,13 +8,19 @@ from .plain import GREEK
 _ESCAPES = {c: "\\" + c for c in "$_{}%#&"} | {c: f"{{{c}}}" for c in "<>|"}
 _ESCAPES |= {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"\sim ", "−": "-"}
 _ESCAPES |= {letter: f"\\{name} " for letter, name in GREEK.items()}
-_PIECES = re.compile("[{0}]|[^{0}]+".format(re.escape("".join(_ESCAPES))))
+_PIECES = re.compile("[{0}]|[₀-₉]+|[^{0}₀-₉]+".format(re.escape("".join(_ESCAPES))))
 _UNSUBSCRIPTED = str.maketrans("₀₁₂₃₄₅₆₇₈₉ₖ", "0123456789k")
 
 
 def words(text: str) -> str:
     """Text that stays text, whatever characters it has."""
-    return "".join(_ESCAPES.get(piece) or rf"\text{{{piece}}}" for piece in _PIECES.findall(text))
+    return "".join(map(_piece, _PIECES.findall(text)))
+
+
+def _piece(text: str) -> str:
+    if "₀" <= text[0] <= "₉":
+        return f"{{}}_{{{text.translate(_UNSUBSCRIPTED)}}}"
+    return _ESCAPES.get(text) or rf"\text{{{text}}}"
 
 
 def name(text: str) -> str:

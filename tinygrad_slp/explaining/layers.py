@@ -12,6 +12,7 @@ from ..ops import elementwise, indexing, normalization, products, reductions, sh
 from .bce import is_saturated
 from .names import Scope
 from .origins import dropout_probability
+from .readings import tracked_among
 from .symbols import index_arrays
 
 _ACTIVATIONS = {"sigmoid", "tanh", "relu", "leaky_relu", "elu", "silu", "softplus"}
@@ -36,7 +37,7 @@ class Layers:
         for node in nodes:
             for source in dict.fromkeys(_sources(node)[: 2 if is_saturated(node) else None]):
                 self._users[source].append(node)
-        tracked = {node.inputs[position] for node in nodes for position in node.tracked}
+        tracked = tracked_among(nodes)
         self._owned = set(scope.paths)
         self._parameters = {node for node in tracked | self._owned if not node.op}
 
@@ -91,6 +92,8 @@ class Layers:
         left, right = node.inputs
         pairs = [(self._parameter_behind(right), left), (self._parameter_behind(left), right)]
         found = [(weight, source) for weight, source in pairs if weight]
+        if min(left.ndim, right.ndim) > 2:  # A weight is the same for the whole batch.
+            return None
         # If the input is tracked too, the weight is the one in a model, or else the matrix.
         return max(found, key=lambda x: (x[0] in self._owned, x[0].ndim), default=None)
 

@@ -11,6 +11,7 @@ from ..checks.warning import users_frame
 from ..engine.graph import Node
 from ..engine.tensor import Tensor
 from ..nn.module import Module
+from .readings import tracked_among
 
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _LARGEST_CONTAINER = 100
@@ -61,7 +62,7 @@ def names_of(
         if isinstance(value, Tensor) and value.node:
             known.setdefault(id(value.node), name)
 
-    tracked = {node.inputs[position] for node in nodes for position in node.tracked}
+    tracked = tracked_among(nodes)
     bearers: dict[str, dict[int, list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in nodes:
         holders = _holders(node)
@@ -108,9 +109,25 @@ def _callers_variables() -> list[tuple[str, object]]:
     ]
     # Of two names for one tensor, W2 is more likely to be its own than w.
     variables.sort(key=lambda item: (item[0] in arguments, not item[0][-1:].isdigit()))
+    looping |= _left_by_loops(variables)
     lasting = [(name, value) for name, value in variables if name not in looping]
     passing = [(name, value) for name, value in variables if name in looping]
     return [*lasting, *_items(lasting), *passing, *_items(passing)]
+
+
+def _left_by_loops(variables: list[tuple[str, object]]) -> set[str]:
+    """If only the last of a list of weights has a variable, an earlier loop has left it there."""
+    names = {id(value): name for name, value in reversed(variables)}
+    found = set()
+    for _, value in variables:
+        if isinstance(value, (list, tuple, dict)) and 1 < len(value) <= _LARGEST_CONTAINER:
+            *others, last = value.values() if isinstance(value, dict) else value
+            are_weights = all(
+                isinstance(x, Tensor) and x.is_tracked and x.is_leaf for x in (*others, last)
+            )
+            if are_weights and id(last) in names and not any(id(x) in names for x in others):
+                found.add(names[id(last)])
+    return found
 
 
 def _callers_frames() -> Iterator[FrameType]:

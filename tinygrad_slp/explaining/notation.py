@@ -317,7 +317,9 @@ class Notation:
         if not isinstance(whole, Derivative) or whole.direct or whole.key in self.names:
             return self.write(whole, ATOM) + self._key(x), ATOM
         # An element of ∂L/∂W is the derivative by that element of W.
-        return self.derivative(self.names[whole.top], self.names[whole.bottom], self._key(x)), DERIVATIVE
+        return self.derivative(
+            self.names[whole.top], self.names[whole.bottom], self._key(x)
+        ), DERIVATIVE
 
     def _function_name(self, x: Call) -> str:
         if x.op is activations.sigmoid and self.style != "plain":

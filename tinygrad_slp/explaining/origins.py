@@ -9,6 +9,7 @@ import numpy as np
 from ..engine.graph import Node
 from ..engine.op import Array, Op, Value
 from ..methods.origins import Origin, Source, dropout_mask
+from .readings import tracked_among
 from .symbols import Symbol, Variable, apply
 
 
@@ -38,7 +39,7 @@ class Origins:
 
     def __init__(self, nodes: list[Node]) -> None:
         self._nodes = set(nodes)
-        tracked = {node.inputs[position] for node in nodes for position in node.tracked}
+        tracked = tracked_among(nodes)
         self._leaves = [node for node in nodes if _origin(node) and node not in tracked]
         self._stand_ins: dict[int, Node] = {}  # By the id of a source.
         self.values: dict[Node, Array] = {}

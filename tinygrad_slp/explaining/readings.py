@@ -61,6 +61,11 @@ def graph_of(loss: Tensor) -> list[Node]:
     return history([root])
 
 
+def tracked_among(nodes: list[Node]) -> set[Node]:
+    """Those of a loss's nodes that get a gradient."""
+    return {*nodes[-1:], *(node.inputs[position] for node in nodes for position in node.tracked)}
+
+
 def path_to(targets: Collection[Node], nodes: list[Node]) -> set[Node]:
     """The nodes that the loss's gradient passes through on its way to the targets."""
     if not targets:

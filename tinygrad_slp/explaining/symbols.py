@@ -230,7 +230,7 @@ def apply(op: Op, inputs: Sequence[Value], options: dict[str, Any], like: Value 
 
 
 def _dry_run(op: Op, parts: list[Symbol], options: dict[str, Any]) -> Value:
-    """Something with the shape and dtype of the op's result. On a wide layer, running it is slow."""
+    """Something with the shape and dtype of the result. A wide layer is too slow to run."""
     if op is products.matmul and all(part.ndim == 2 for part in parts):
         left, right = parts
         if left.shape[1] == right.shape[0]:
@@ -278,7 +278,8 @@ def product(
     over: Sequence[Symbol], under: Sequence[Symbol] = (), scale: Scale = 1, shape: Shape = ()
 ) -> Symbol:
     """One flat product, with all its plain numbers and signs gathered in front."""
-    shape = np.broadcast_shapes(shape, *[x.shape for x in (*over, *under)])
+    all_shapes = {shape, *[x.shape for x in (*over, *under)]} - {()}
+    shape = all_shapes.pop() if len(all_shapes) == 1 else np.broadcast_shapes(*all_shapes)
     scale = _exact(scale)
     top: list[Symbol] = []
     bottom: list[Symbol] = []
@@ -298,6 +299,8 @@ def product(
 
 def _exact(number: Scale) -> Scale:
     """Whole numbers become fractions, so that 2 / 5 stays 2/5 while 0.01 stays 0.01."""
+    if isinstance(number, Fraction):
+        return number
     return Fraction(number) if -1e9 < number < 1e9 and number == int(number) else number
 
 
@@ -316,6 +319,8 @@ def split(x: Symbol) -> tuple[Scale, Symbol]:
 
 def compact(x: Symbol) -> Symbol:
     """Without the broadcast, for where it goes without saying."""
+    if x.dtype.kind == "f" and not isinstance(x, (Product, Constant)):
+        return x
     x = _as_product(x)
     return product(x.over, x.under, x.scale)
 
@@ -359,6 +364,7 @@ _ARITHMETIC: dict[Op, Callable[..., Symbol]] = {
     selection.masked: lambda x, mask: product([x, mask]),
     shapes.broadcast: lambda x, shape: product([x], shape=shape),
     shapes.clone: lambda x: x,
+    selection.tie: lambda x, anchor: x,
     products.linear: lambda x, weight, bias: add([x @ weight.T, bias]),
 }
 _LINEAR = (products.matmul, reductions.total, shapes.permute, shapes.reshape, indexing.scatter_add)
@@ -419,9 +425,10 @@ def _tidy_reshape(call: Call) -> Symbol:
     inner = x.parts[0] if op_of(x) is shapes.reshape else vector_in(x)
     if inner is not None:
         return inner.reshape(call.shape)
-    is_row = x.shape == (1, *call.shape) and call.op is shapes.reshape
-    if isinstance(x, Sum) and is_row and all(term.size == x.size for term in x.parts):
-        return add([term.reshape(call.shape) for term in x.parts])
+    if isinstance(x, Sum) and all(term.size == x.size for term in x.parts):
+        terms = [term.reshape(call.shape) for term in x.parts]
+        if add(terms).length <= x.length:  # Some reshapes have cancelled.
+            return add(terms)
     return call
 
 

@@ -10,7 +10,7 @@ from ..engine.graph import Node
 from ..engine.tensor import Tensor
 from ..nn.module import Module
 from ..ops import indexing
-from .readings import tracked_node
+from .readings import tracked_among, tracked_node
 
 Target = Tensor | Module | Iterable[Tensor | Module] | Mapping[str, Tensor | Module] | None
 
@@ -27,7 +27,7 @@ class Targets:
 
 def targets_of(target: Target, nodes: list[Node]) -> Targets:
     """The targets among the nodes that a loss was computed from."""
-    tracked = {nodes[-1]} | {node.inputs[position] for node in nodes for position in node.tracked}
+    tracked = tracked_among(nodes)
     found = Targets()
     if target is None:
         found.elements = {node: None for node in nodes if node in tracked and not node.op}

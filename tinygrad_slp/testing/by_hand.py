@@ -15,7 +15,7 @@ from ..explaining.glossary import Glossary
 from ..explaining.notation import Notation, Style, number, numbers
 from ..explaining.page import Line, Page, Section
 from ..explaining.plain import for_stdout, spelled_out
-from ..explaining.readings import graph_of, known_values, path_to, tracked_node
+from ..explaining.readings import graph_of, known_values, path_to, tracked_among, tracked_node
 from ..explaining.symbols import Derivative, Product, Sum, Symbol, Values, op_of
 from ..ops import indexing, products, reductions, shapes
 from .slips import WrongStep
@@ -67,7 +67,7 @@ def check_by_hand(
 def _claims(gradients: object, nodes: list[Node]) -> dict[Node, Array]:
     if not isinstance(gradients, Mapping) or not gradients:
         raise TypeError("Pass a dict from each tensor to your gradient for it: {z: d_z, W: d_W}.")
-    tracked = {nodes[-1]} | {node.inputs[position] for node in nodes for position in node.tracked}
+    tracked = tracked_among(nodes)
     claims = {}
     for position, (tensor, gradient) in enumerate(gradients.items(), 1):
         role = f"key at place {position} in the dict"
