@@ -81,7 +81,7 @@ def test_no_scale_is_blamed(name):
 
 
 @pytest.mark.parametrize("name", SMOOTH)
-@pytest.mark.parametrize("factor", [1.001, 0.999])
+@pytest.mark.parametrize("factor", [1.001, pytest.param(0.999, marks=pytest.mark.long)])
 def test_a_tenth_of_a_percent_is_caught_at_every_scale(name, factor):
     for scale in SCALES:
         blames(lambda x: SMOOTH[name](off_by(factor)(x)), POINT * scale)
@@ -148,11 +148,13 @@ def test_rounding_inside_a_saturated_rule_is_not_blamed():
     assert gradcheck(lambda a, b: (a * b).tanh().sum(), [a, b], order=2)
 
 
+@pytest.mark.long
 @given(strategies.mlps(2, max_width=2), strategies.tensors((2, 2)))
 def test_drawn_networks_pass_at_second_order(model, x):
     assert gradcheck(model, x, order=2)
 
 
+@pytest.mark.long
 def test_a_module_with_dropout_and_batch_norm_passes_and_is_left_alone():
     model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.5), nn.Linear(4, 2))
     x = tg.randn(5, 3)

@@ -151,6 +151,8 @@ MOVES = [
 SHAPES = st.sampled_from([(), (1,), (3,), (3, 1), (1, 3), (3, 3)])
 
 
+@pytest.mark.long
+@settings(max_examples=settings().max_examples * 4)
 @given(st.data())
 def test_random_graphs(data):
     rng = np.random.default_rng(data.draw(st.integers(0, 999)))

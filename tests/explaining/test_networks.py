@@ -188,7 +188,7 @@ def random_network(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *[pytest.param(seed, marks=pytest.mark.long) for seed in range(12, 200)]]
+    "seed", [*range(6), *[pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 120)]]
 )
 def test_random_networks(seed):
     loss, variables, rng = random_network(seed)

@@ -77,8 +77,8 @@ def test_mlps_fit_their_sizes_and_leave_the_generator_alone(data):
     assert [type(x) for x in model] == ([nn.Linear, nn.ELU] * 3)[: len(model)]
     output = model(tg.ones(5, 3))
     assert (output.shape, output.dtype) == ((5, 2), tg.float32)
-    output.sum().backward()
-    assert all(p.grad.shape == p.shape for p in model.parameters())
+    gradients = tg.autograd.grad(output.sum(), list(model.parameters()))
+    assert [g.shape for g in gradients] == [p.shape for p in model.parameters()]
 
 
 def test_an_mlp_shrinks_to_single_neurons_with_zero_weights():
