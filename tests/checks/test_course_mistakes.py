@@ -451,7 +451,7 @@ def test_a_mistake_that_comes_late_in_the_same_loop_is_named_at_once():
 def test_labels_that_go_wrong_late_in_a_run_are_named():
     model = nn.Linear(2, 1)
     with warns_once("from -1 to 1"):
-        for labels in [Y] * 50 + [SIGNS] * 64:
+        for labels in [Y] * 50 + [SIGNS] * 250:
             F.binary_cross_entropy_with_logits(model(X)[:, 0], labels).backward()  # warns
 
 

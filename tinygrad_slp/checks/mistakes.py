@@ -84,7 +84,7 @@ def check_targets(targets: Array) -> None:
     if not (_schedule.is_data_due() or active.recorder):
         return
     values = example_of(targets)
-    if np.any((values < 0) | (values > 1)):
+    if np.count_nonzero((values < 0) | (values > 1)):
         if active.recorder:  # The plain call that follows must look too.
             _schedule.restart()
         warn(

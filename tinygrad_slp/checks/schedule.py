@@ -10,7 +10,7 @@ from collections.abc import Hashable
 _WHILE_NEW, _AGAIN_AFTER = 4, 1000  # Passes of the same look.
 # In a program whose every pass looks new, one in a hundred is examined, after a first burst.
 _PASSES_EACH, _BURST = 100, 200
-_DATA_EVERY = 64
+_DATA_EVERY = 250
 
 
 class Schedule:
