@@ -18,7 +18,7 @@ INTERNAL = {
         array node is_tracked stored_grad view_of holding of graph_node apply_op as_operands cast
         scaled take_values_from take_history_of leaf_options seed_gradient target_nodes add_to_grad
         copy_of clear_grad before_write overwrite_with origin logits copied_from used_by taken_at
-        is_borrowed
+        is_borrowed was_read detached_from
     """.split(),  # noqa: SIM905
 }
 FAMILIES = {
