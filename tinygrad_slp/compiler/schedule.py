@@ -96,11 +96,11 @@ class EarnedSchedule:
         if not (will_pay or (is_due and self._credit >= CALLS_TO_BREAK_EVEN)):
             return None
         self.is_futile = account.attempts >= _FRUITLESS_BEFORE_WARNING
-        calls = math.inf if is_second_look or will_pay else account.plain_calls
+        paid_for = math.inf if is_second_look or will_pay else account.plain_calls
         account.plain_calls = account.replayed_calls = 0
         account.attempts += 1
         self._credit -= CALLS_TO_BREAK_EVEN
-        return Budget(calls, account.graph_size)
+        return Budget(paid_for, account.graph_size)
 
     def note_graph(self, key: Hashable, size: int) -> None:
         """Hear how many nodes a plain call made."""

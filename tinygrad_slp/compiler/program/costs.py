@@ -15,8 +15,8 @@ _PLAIN_OP = 8  # For each op on tensors, with its node in the graph.
 # For each element, and for each multiplication in a product.
 _ELEMENT, _MULTIPLICATION = 2e-4, 2.5e-5
 _COPIED_ELEMENT = 3e-4
-# Past the first instructions, more and more loops are alike, and share their machine code.
-_LOADING_LLVM, _COMPILING_FIRST, _COMPILING_LATER, _FIRST_INSTRUCTIONS = 50_000, 1400, 550, 100
+# Instructions that are alike share their machine code, so each form counts once.
+_LOADING_LLVM, _FUSING, _COMPILING_FORM = 50_000, 300, 1800
 # A compiled run may take this share longer than a plain one, plus the allowance.
 _SHARE, _ALLOWANCE = 0.1, 20_000
 
@@ -68,9 +68,8 @@ class Costs:
         self.plain = _PLAIN * count + _PLAIN_OP * op_count + work
         self.numpy = _NUMPY * count + work + copying
         self.machine = _MACHINE * count + work + copying - fused
-        first = min(count, _FIRST_INSTRUCTIONS)
-        loops = _COMPILING_FIRST * first + _COMPILING_LATER * (count - first)
-        self.compiling = _LOADING_LLVM + loops + 2 * work
+        forms = {(step.name, *(view.shape for view in step.views)) for step in program}
+        self.compiling = _LOADING_LLVM + _FUSING * count + _COMPILING_FORM * len(forms) + 2 * work
 
     @property
     def numpy_pays(self) -> bool:
