@@ -68,8 +68,11 @@ def assert_same(plain, compiled):
         for pair in zip(plain, compiled):
             assert_same(*pair)
     elif isinstance(plain, (np.ndarray, float)):
-        rounding = 2e-4 if np.asarray(plain).itemsize == 4 else 1e-8
-        np.testing.assert_allclose(compiled, plain, rtol=rounding, atol=rounding / 10, strict=True)
+        plain, compiled = np.asarray(plain), np.asarray(compiled)
+        assert (plain.shape, plain.dtype) == (compiled.shape, compiled.dtype)
+        if plain.tobytes() != compiled.tobytes():  # Mostly they are equal, which is quick to see.
+            rounding = 2e-4 if plain.itemsize == 4 else 1e-8
+            np.testing.assert_allclose(compiled, plain, rtol=rounding, atol=rounding / 10)
     else:
         assert plain == compiled, (plain, compiled)
 
@@ -77,12 +80,18 @@ def assert_same(plain, compiled):
 def was_replayed(function, *args, **kwargs):
     """Call a compiled function. Also says whether its own code stayed out of it."""
     code, entered = getattr(function.__wrapped__, "__code__", None), []
-    before = sys.getprofile()
-    sys.setprofile(lambda frame, event, _: entered.append(1) if frame.f_code is code else None)
+    before = sys.gettrace()
+
+    def on_call(frame, event, _):
+        if frame.f_code is code:
+            entered.append(1)
+            sys.settrace(before)  # Watching the rest would only slow it down.
+
+    sys.settrace(on_call)
     try:
         return function(*args, **kwargs), not entered
     finally:
-        sys.setprofile(before)
+        sys.settrace(before)
 
 
 class Pair:
