@@ -227,6 +227,17 @@ def test_a_residual_connection():
     assert explanation.has_checked_outline
 
 
+def test_a_residual_block_that_starts_with_a_norm():
+    X, model = tg.randn(4, 3), nn.ModuleList([nn.Linear(3, 3) for _ in range(3)])
+
+    def forward(x):
+        x = model[0](x).relu()
+        return model[2](F.layer_norm(x + model[1](F.layer_norm(x, 3)).tanh(), 3))
+
+    lines = formulas(assert_true_as_written(forward(X).square().sum(), model))
+    assert {"z₂ = x̂₁ · W₂ᵀ + b₂", "h₂ = a₁ + a₂", "x̂₂ = (h₂ − μ₂) / σ₂"} <= set(lines)
+
+
 def test_a_shared_weight_gets_a_sum():
     X, layer = tg.randn(4, 3), nn.Linear(3, 3)
     L = layer(layer(X).tanh()).square().sum()
@@ -288,6 +299,12 @@ def test_nor_is_one_that_an_earlier_cell_left_behind():
     exec("for p in Ws: p.grad = None", cells)
     explanation = eval("tg.explain((X @ Ws[0] @ Ws[1]).sum())", cells)
     assert formulas(explanation)[-2:] == ["W₁ = Ws[0]", "W₂ = Ws[1]"]
+
+
+def test_weights_in_a_list_of_lists():
+    ws = [[leaf(1), leaf(2)], [leaf(3), leaf(4)]]
+    L = ws[0][1] * ws[1][0] * leaf(5)
+    assert list(tg.explain(L).gradients) == ["ws[0][1]", "ws[1][0]", "w1"]
 
 
 def test_a_model_without_a_variable():

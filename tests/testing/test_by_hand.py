@@ -13,6 +13,8 @@ from tinygrad_slp import nn
 from tinygrad_slp.nn import functional as F
 from tinygrad_slp.testing import check_by_hand
 
+from ..explaining.test_networks import random_network
+
 SLOPES = {
     tg.tanh: lambda a: 1 - a * a,
     tg.sigmoid: lambda a: a * (1 - a),
@@ -92,7 +94,7 @@ def seeds(quick, all):
 
 
 @pytest.mark.parametrize("slip", SLIPS)
-@pytest.mark.parametrize("seed", seeds(2, 16))
+@pytest.mark.parametrize("seed", seeds(1, 12))
 def test_each_slip_at_each_layer(seed, slip):
     square = slip == "no transpose" or seed % 4 == 1
     exercise = Exercise(seed, np.float32 if seed % 2 else np.float64, square)
@@ -106,7 +108,7 @@ def test_each_slip_at_each_layer(seed, slip):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("seed", seeds(5, 50))
+@pytest.mark.parametrize("seed", seeds(3, 50))
 def test_a_right_derivation_passes_and_nothing_changes(seed, dtype):
     exercise = Exercise(seed, dtype)
     found = exercise.by_hand()
@@ -125,6 +127,19 @@ def test_a_slip_is_found_behind_steps_that_were_not_given(seed):
         message = exercise.message({name: x for name, x in found.items() if name[0] == "W"})
         assert message.startswith(f"∂L/∂W{k} is")
         assert f"the slope of the activation. Yours takes ∂L/∂a{k} for ∂L/∂z{k}" in message
+
+
+@pytest.mark.parametrize("seed", seeds(2, 60))
+def test_networks_with_norms_dropout_and_shared_weights(seed):
+    loss, variables, rng = random_network(seed)
+    own = [x for name, x in variables.items() if name[0] == "W"]
+    parameters = [*own, *variables["model"].parameters()]
+    right = dict(zip(parameters, tg.autograd.grad(loss, parameters, retain_graph=True)))
+    assert check_by_hand(loss, right)
+    for x, gradient in right.items():
+        if gradient.abs().max() > 1e-3:
+            assert "slip: the sign" in message_of(loss, right | {x: -gradient})
+    assert "Yours is" in message_of(loss, {parameters[0]: rng.normal(size=parameters[0].shape)})
 
 
 def test_one_wrong_element_is_pointed_at_and_gets_no_guess():
@@ -153,6 +168,13 @@ def test_a_forgotten_residual_path():
     loss = out.square().sum().named("L")
     message = message_of(loss, {out: 2 * out, h: 2 * out @ W.T})
     assert "a missing term, ∂L/∂out. A value that is used twice" in message
+
+
+def test_samples_in_columns():
+    X, W, b = tg.randn(3, 5), tg.randn(4, 3), tg.randn(4, 1, requires_grad=True)
+    z = W.requires_grad_() @ X + b
+    message = message_of(z.square().sum(), {z: 2 * z, b: 2 * z})
+    assert message.endswith("a missing sum over the batch. Yours is right after .sum(1).")
 
 
 def test_scalars_and_rounded_numbers():

@@ -63,7 +63,7 @@ def definitions(
             if node in labels:
                 glossary.add(node, "y")
             else:
-                glossary.add_numbered(node, "t")
+                glossary.add_numbered(node, "w" if node in derivation.path and not node.op else "t")
         if line.formula is not None or node not in glossary.own:
             defined.append(line)
     return defined

@@ -63,7 +63,7 @@ class Guesses:
         if not (is_row or array.shape[1:] == wanted.shape[1:]):
             return
         first = (wanted if is_row else wanted[0]).flat[0]
-        corners = array[(slice(None), *[0] * (array.ndim - 1))].astype(wanted.dtype)
+        corners = array.flat[:: array.size // len(array)].astype(wanted.dtype)
         for start in map(int, np.flatnonzero(corners == first)[:_MOST_STARTS]):
             yield (start if is_row else slice(start or None, start + len(wanted)),)
         for _, rows in self.leaves.values():

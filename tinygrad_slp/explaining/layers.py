@@ -17,6 +17,7 @@ from .symbols import index_arrays
 
 _ACTIVATIONS = {"sigmoid", "tanh", "relu", "leaky_relu", "elu", "silu", "softplus"}
 _ACTIVATIONS |= {"gelu", "gelu_tanh", "softmax", "log_softmax"}
+_COPYING = (elementwise.cast, shapes.clone, shapes.reshape)
 _LONGEST_ACTIVATION = 16  # In ops, for one that is written out by hand.
 
 
@@ -26,7 +27,7 @@ class Layers:
     W, b   weights and bias            z   their result       a   its activation
     μ, σ   mean and deviation          x̂   normalized value   n   γ ⊙ x̂ + β
     E, e   embedding table and rows    m   dropout's mask     d   what dropout leaves
-    X      the first layer's input     h   any other input of a layer
+    X      the first layer's input     h   any other input of a layer, or a residual sum
     """
 
     def __init__(self, nodes: list[Node], scope: Scope, names: Mapping[Node, str]) -> None:
@@ -52,6 +53,7 @@ class Layers:
             self._mark_normalization(node)
             self._mark_dropout(node)
         self._mark_activations(nodes)
+        self._mark_residual_sums(nodes)
         for _, source in factors.values():
             self._mark_input(source)
 
@@ -196,7 +198,8 @@ class Layers:
                 if _is_activation(steps[-1]):
                     break
             # After the last layer, a short run of ops is more likely the start of the loss.
-            if found and (self.depth[start] < last_layer or len(found) > 3):
+            computing = [step for step in found if step.op not in _COPYING]
+            if len(computing) > (0 if self.depth[start] < last_layer else 3):
                 self._mark(found[-1], "a", self.depth[start])
                 self.activated[found[-1]] = start
                 inside.update(found)
@@ -219,8 +222,15 @@ class Layers:
                 yield steps.copy()
             waiting.update(self._users[node])
 
+    def _mark_residual_sums(self, nodes: list[Node]) -> None:
+        last_layer = max(self.depth.values(), default=0)
+        for node in nodes:
+            depths = {self.depth[x] for x in _sources(node) if x.shape == node.shape}
+            if node.op is elementwise.add and len(depths) == 2 and self.depth[node] < last_layer:
+                self._mark(node, "h", self.depth[node])
+
     def _mark_input(self, node: Node) -> None:
-        while node.op is elementwise.cast or (node.op is shapes.reshape and _is_one_row(node)):
+        while node.op in _COPYING and (node.op is not shapes.reshape or _is_one_row(node)):
             node = node.inputs[0]
         if node.op:
             self._mark(node, "h", self.depth[node])

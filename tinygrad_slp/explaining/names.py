@@ -93,7 +93,7 @@ def _holders(node: Node) -> list[object]:
 
 
 def _callers_variables() -> list[tuple[str, object]]:
-    """Variables, then the items of short lists and dicts, then the variables of loops."""
+    """Variables, the items of short lists and dicts, the variables of loops, and inner items."""
     frames = list(_callers_frames())
     arguments: set[str] = set()
     looping: set[str] = set()
@@ -112,7 +112,8 @@ def _callers_variables() -> list[tuple[str, object]]:
     looping |= _left_by_loops(variables)
     lasting = [(name, value) for name, value in variables if name not in looping]
     passing = [(name, value) for name, value in variables if name in looping]
-    return [*lasting, *_items(lasting), *passing, *_items(passing)]
+    items = list(_items(lasting))
+    return [*lasting, *items, *passing, *_items(passing), *_items(items)]
 
 
 def _left_by_loops(variables: list[tuple[str, object]]) -> set[str]:

@@ -81,7 +81,8 @@ def _run_update(
 ) -> list[_Changing]:
     """The velocity, if there is one, and then the weights."""
     node = parameter.graph_node()
-    weights, grad = _Changing(node), Derivative(glossary.root, node)
+    weights: Value = _Changing(node)  # These two act as arrays do.
+    grad: Value = Derivative(glossary.root, node)
     values[node] = parameter.array
     stored = optimizer.state.get(parameter, {})
     state: dict[str, Any] = {"step": _steps_taken(stored) + 1}

@@ -71,7 +71,9 @@ class WrongStep:
         if (factor := self._factor(self.yours, right)) and _is_usual(factor, self._counts()):
             return Slip(_describe(factor, self._counts()))
         # Each is a slip, and two arrays that are equal if that is the one.
-        tries = [(slip, yours, right) for slip, yours in _undone(self.yours, right)]
+        tries = [
+            (slip, yours, right) for slip, yours in _undone(self.yours, right, self._is_of_bias())
+        ]
         made = itertools.islice(self._slips_in_formulas(), _MOST_TRIES)
         tries += [(slip, self.yours, value) for slip, value in made]
         for slip, yours, value in tries:
@@ -86,6 +88,11 @@ class WrongStep:
                     also = _describe(factor, self._counts())
                     return Slip(f"{slip.words}; and {also}", slip.formulas)
         return None
+
+    def _is_of_bias(self) -> bool:
+        subject = self.lines[-1].subject
+        assert isinstance(subject, Derivative)
+        return self.derivation.glossary.layers.letter(subject.bottom) == "b"
 
     def _factor(self, yours: Array, right: Array) -> float | None:
         """c, if yours is c times right."""
@@ -185,7 +192,7 @@ def _describe(factor: float, counts: dict[int, str]) -> str:
 # ---- Slips that show in the array
 
 
-def _undone(yours: Array, right: Array) -> Iterator[tuple[Slip, Array]]:
+def _undone(yours: Array, right: Array, is_of_bias: bool) -> Iterator[tuple[Slip, Array]]:
     """Your array, with each of these slips mended."""
     if yours.ndim > 1:
         words = "a transpose. Yours is the transpose of the right gradient"
@@ -196,7 +203,7 @@ def _undone(yours: Array, right: Array) -> Iterator[tuple[Slip, Array]]:
     for axes in [(axis,) for axis in range(yours.ndim)] + leading:
         summed = yours.sum(axes)
         if summed.size == right.size < yours.size:
-            over = "the batch" if axes[0] == 0 else f"dim {axes[0]}"
+            over = "the batch" if axes[0] == 0 or is_of_bias else f"dim {axes[0]}"
             dims = axes[0] if len(axes) == 1 else axes
             words = f"a missing sum over {over}. Yours is right after .sum({dims})"
             yield Slip(words), summed.reshape(right.shape)
