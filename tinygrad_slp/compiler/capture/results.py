@@ -134,12 +134,10 @@ class Results:
     def _tensor(self, tensor: Tensor) -> str:
         name, array = self.guards.name, self._copy_of(self.keep(tensor.array))
         node = None if tensor.is_leaf else _spent_node(tensor)
-        # This is `Tensor.holding`, whose call would be a twentieth of a small step.
-        variable = self._assigned(f"{name(object.__new__, 'f')}({name(Tensor)})")
-        fields = {"array": array, "node": name(node), "is_tracked": name(tensor.requires_grad)}
-        fields |= {"view_of": "None", "stored_grad": self.code_for(tensor.stored_grad)}
-        self.lines += [f"{variable}.{field} = {code}" for field, code in fields.items()]
+        variable = self._assigned(f"wrap({array}, {name(node)}, {tensor.requires_grad})")
         attributes = {k: x for k, x in vars(tensor).items() if k not in _SET_APART}
+        if tensor.stored_grad is not None:
+            attributes["stored_grad"] = tensor.stored_grad
         self._set_attributes(variable, attributes)
         if used_by := tensor.used_by:
             self.lines.append(f"{variable}.used_by = {self.guards.name(used_by)}")
