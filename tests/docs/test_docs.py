@@ -19,12 +19,16 @@ from . import api_reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = ("pictures.md", "mlp.md")
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n?```text\n(.*?)```)?", re.DOTALL)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(x, marks=[pytest.mark.long] * (x.name in SLOW_PAGES), id=x.name) for x in PAGES],
+)
 def test_the_code_prints_what_the_page_shows(page, tmp_path):
     examples = list(EXAMPLE.finditer(page.read_text("utf-8")))
     script = tmp_path / "page.py"

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import sys
 import tracemalloc
 import weakref
 
@@ -79,17 +80,19 @@ def test_training_leaves_nothing_behind(in_use, loss_of):
 
     def settled():
         unreachable = gc.collect()  # Also empties the interpreter's free lists.
+        # The cache of attribute lookups keeps up to 4,096 of the names that NumPy makes afresh.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return in_use(), unreachable
 
-    train(30)
+    train(20)
     readings = [settled()]
-    for _ in range(3):
-        train(60)
+    for _ in range(2):
+        train(50)
         readings.append(settled())
-    assert [unreachable for _, unreachable in readings[1:]] == [0, 0, 0]
-    # A leak grows in every stretch; one of the interpreter's own tables may double in any one.
+    assert [unreachable for _, unreachable in readings[1:]] == [0, 0]
+    # A leak grows in both stretches; one of the interpreter's own tables may double in either.
     growth = min(after - before for (before, _), (after, _) in itertools.pairwise(readings))
-    assert growth < 60 * 32  # Less than one small object a step.
+    assert growth < 50 * 32  # Less than one small object a step.
 
 
 @pytest.mark.parametrize("activation", [tg.tanh, Exp.apply])

@@ -98,6 +98,7 @@ def test_op_has_the_right_derivatives_and_respects_memory(name, data, seed):
         check_by_central_differences(function, arrays, rng)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", CASES)
 @settings(max_examples=settings().max_examples // 5)  # It tries each element, so costs far more.
 @given(data=st.data())
