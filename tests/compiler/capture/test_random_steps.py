@@ -40,7 +40,7 @@ def compare(seed, backend=None):
 
 @pytest.mark.parametrize("first", FIRSTS)
 def test_random_steps(first, backend):
-    count = 4 if backend == "llvm" else 16
+    count = 4 if (backend, first) == ("llvm", 0) else 16
     replays = [compare(seed)[1] for seed in range(first * count, (first + 1) * count)]
     assert sum(replays) > CALLS * count / 4
 
