@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..compat.unsupported import check_device
+from ..compat.devices import check_device
 from ..engine.op import Array, Shape
 from ..tracing import as_array, draw_random, plain_only
 from . import dtypes

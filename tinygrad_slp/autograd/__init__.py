@@ -1,6 +1,6 @@
 """Gradients as values, ops of your own, and checking them."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from ..engine.grad_mode import enable_grad, no_grad, set_grad_enabled
 from ..engine.op import Op
 from . import functional

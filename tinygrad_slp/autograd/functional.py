@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..compat.unsupported import unknown_names_of
+from ..compat.left_out import unknown_names_of
 from ..engine.grad_mode import enable_grad
 from ..engine.tensor import Tensor
 from ..functions.creation import ones_like, zeros, zeros_like

@@ -1,6 +1,6 @@
 """What scripts ask before they choose a device. The answer is always the CPU."""
 
-from ..compat.unsupported import unknown_names_of as _unknown_names_of
+from ..compat.left_out import unknown_names_of as _unknown_names_of
 from . import cudnn, mps
 
 __all__ = ["cudnn", "mps"]

@@ -1,6 +1,6 @@
 """There is no Apple GPU here."""
 
-from ..compat.unsupported import unknown_names_of
+from ..compat.left_out import unknown_names_of
 from ..cuda import is_available
 
 __all__ = ["is_available", "is_built"]

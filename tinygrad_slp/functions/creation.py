@@ -8,7 +8,7 @@ from ..arrays import dtypes
 from ..arrays.intake import Data, check_fits, floats_from, to_array
 from ..arrays.sizes import Sizes, sizes_from
 from ..checks.overwrites import note_shared
-from ..compat.unsupported import check_device
+from ..compat.devices import check_device
 from ..compat.left_out import out_is_left_out
 from ..engine.op import Array, Shape
 from ..engine.tensor import Tensor

@@ -17,7 +17,7 @@ from ..arrays.printing import formatted
 from ..arrays.sizes import Sizes, sizes_from
 from ..checks.broadcasts import has_new_axis
 from ..checks.lost_slopes import note_float
-from ..compat.unsupported import check_device, device
+from ..compat.devices import check_device, device
 from ..ops.elementwise import cast
 from ..tracing import new_array
 from .group import MethodGroup, is_tensor

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Logits:
-    """A copy of z, with its place in the graph: at the time `made_at`, `probabilities` held σ(z)."""
+    """A copy of z, with its place in the graph. At time `made_at`, `probabilities` held σ(z)."""
 
     __slots__ = ("log_ticket", "made_at", "node", "probabilities", "values")
 

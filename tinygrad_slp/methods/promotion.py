@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +71,7 @@ def _casts_for(op: Op, operands: Sequence[Any]) -> Casts | None:
             standings.append((dtypes.of_number(operand), 0))
         else:
             return None
-    if not any([weight for _, weight in standings]):
+    if not any(map(operator.itemgetter(1), standings)):  # There is no tensor yet.
         return None
     # Sums and counts soon outgrow float16. A ufunc computes in float32 by itself.
     widens = bool(op.rules) and not op.integers and not isinstance(op.forward, np.ufunc)
