@@ -90,7 +90,18 @@ class Indexing(MethodGroup):
 
     def __iter__(self: Tensor) -> Iterator[Tensor]:
         rows = len(self)
-        return iter(self.unbind()) if self.requires_grad else (self[row] for row in range(rows))
+        if self.requires_grad:
+            return iter(self.unbind())
+        return (_row_of_data(self, row) for row in range(rows))
+
+
+def _row_of_data(x: Tensor, row: int) -> Tensor:
+    """`x[row]` without the cost of an op, as in `for sample, label in zip(X, y)`."""
+    if x.logits or x.requires_grad:  # It may have been written to since the loop began.
+        return x[row]
+    result = x.holding(x.array[row, ...])
+    result.view_of = x.view_of or (x, x.node)
+    return result
 
 
 def sliced(x: Tensor, axis: int, start: int, stop: int) -> Tensor:
