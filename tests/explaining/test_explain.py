@@ -365,6 +365,12 @@ def test_names_stay_text(name, latex):
     assert rf"\frac{{\partial {{{latex}}}}}{{\partial x}}" in explanation._repr_latex_()
 
 
+def test_a_name_that_is_a_formula_gets_brackets():
+    x = leaf(2)
+    J = (x + 1).named("x + 1").square()
+    assert "∂J/∂(x + 1) = 2(x + 1)" in formulas(tg.explain(J, x))
+
+
 def test_a_line_break_in_a_name_breaks_no_line():
     x = leaf(2).named("a\nb")
     J = x * 3

@@ -13,6 +13,7 @@ from .definitions import definitions, notes_on_functions
 from .derivation import Derivation
 from .elements import element_lines
 from .glossary import Glossary
+from .names import printable
 from .network import backward_section, layer_by_layer
 from .page import Line, Page, Section
 from .plain import for_stdout
@@ -118,7 +119,7 @@ def _elements(
 
 
 def _unused(names: Collection[str]) -> list[str]:
-    return [f"The loss does not depend on {', '.join(names)}."] if names else []
+    return [f"The loss does not depend on {', '.join(map(printable, names))}."] if names else []
 
 
 def _gradients(

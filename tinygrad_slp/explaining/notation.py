@@ -107,8 +107,9 @@ class Notation:
         return latex.words(text) if self.style == "latex" else text
 
     def name(self, text: str) -> str:
-        """The name of a value."""
-        return latex.name(text) if self.style == "latex" else text
+        """The name of a value. One such as x*w + b gets brackets, so that it reads as one."""
+        written = latex.name(text) if self.style == "latex" else text
+        return self._bracketed(written) if re.search(r"[+*/·−]| - ", text) else written
 
     def figures(self, array: Value, digits: int | None = None) -> str:
         """The numbers of an array."""
