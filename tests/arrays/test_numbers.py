@@ -76,6 +76,8 @@ def test_finfo_holds_python_floats():
         lambda n: tg.zeros(1, dtype=tg.uint8).random_(n, n + 1),
         lambda n: tg.zeros(1, dtype=tg.uint8).copy_([n]),
         lambda n: tg.zeros(1, dtype=tg.uint8).masked_fill([True], n),
+        lambda n: tg.zeros(1, dtype=tg.uint8).masked_fill([True], float(n)),
+        lambda n: tg.zeros(1, dtype=tg.uint8).where([False], np.int64(n)),
     ],
 )
 def test_a_number_that_its_dtype_cannot_hold_is_refused(make):
@@ -86,6 +88,7 @@ def test_a_number_that_its_dtype_cannot_hold_is_refused(make):
 
 
 def test_the_limits_of_int64_and_nan():
+    assert tg.tensor([2**24 + 1, 2]).masked_fill([False, True], 0.0).tolist() == [2**24 + 1, 0]
     assert tg.tensor([-(2**63), 2**63 - 1], dtype=tg.int64).tolist() == [-(2**63), 2**63 - 1]
     for number in (math.nan, math.inf, 2**63):
         with pytest.raises(OverflowError, match="int64 holds"):

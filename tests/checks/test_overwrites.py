@@ -1,5 +1,9 @@
 """Backward gives the gradient of what was computed, whatever NumPy code does to its buffers."""
 
+import contextlib
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +53,16 @@ def test_a_buffer_that_is_refilled_for_each_sample(product, share):
 
 @each("product", PRODUCTS)
 @each("is_early", [True, False])
-@each("export", [tg.Tensor.numpy, np.asarray, np.ravel, lambda x: np.split(x, 1)[0]])
+@each(
+    "export",
+    [
+        tg.Tensor.numpy,
+        np.asarray,
+        np.ravel,
+        lambda x: np.split(x, 1)[0],
+        lambda x: np.lib.stride_tricks.sliding_window_view(x, (1, 1), writeable=True),
+    ],
+)
 def test_a_tensors_memory_that_numpy_was_given(product, is_early, export):
     w, data = tg.ones(2, requires_grad=True), tg.tensor([[0.0, 1], [0, 2]])
     early = export(data) if is_early else None
@@ -85,3 +98,46 @@ def test_nothing_is_left_of_written_or_shared_tensors():
     assert overwrites.written_since(arrays[0], moment)
     del tensors, arrays
     assert len(log.entries) <= before[0] and len(overwrites.shared_owners) <= before[1]
+
+
+def test_a_users_op_with_buffers_of_its_own():
+    buffer, factor, w = np.zeros(1), np.ones(1), tg.zeros(1, dtype=tg.float64, requires_grad=True)
+    op = tg.Op("exp", lambda x, k: np.exp(k * x, out=buffer), lambda g, out, x, k: g * k * out)
+    first = op(w, k=factor)
+    factor[:] = 9
+    op(w + 5, k=factor)
+    first.sum().backward()
+    assert (first.item(), w.grad.item()) == (1, 1)
+
+
+def test_a_large_tensor_is_copied_only_if_a_graph_has_saved_it():
+    w, unused, used = tg.ones(1, requires_grad=True), tg.ones(2**21), tg.ones(2**21)
+    loss = (w * used[:3]).sum()
+    unused[0].numpy()
+    used.numpy()[:] = 9
+    assert overwrites.as_it_was(unused.array, 0) is unused.array
+    loss.backward()
+    assert w.grad.item() == 3
+
+
+@pytest.mark.long
+def test_no_thread_misses_an_overwrite():
+    def misses(attempts):
+        count = 0
+        for _ in range(attempts):
+            x = tg.ones(1).add_(1)
+            loss = tg.ones(1, requires_grad=True) * x
+            x += 1
+            with contextlib.suppress(RuntimeError):
+                loss.backward()
+                count += 1
+            del loss
+        return count
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            assert list(pool.map(misses, [4000] * 3)) == [0, 0, 0]
+    finally:
+        sys.setswitchinterval(interval)

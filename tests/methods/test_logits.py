@@ -1,5 +1,7 @@
 """BCE of a sigmoid's output is true however saturated that is."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,11 @@ def test_a_later_change_to_the_logits_does_not_matter():
     p = z.sigmoid()
     z.zero_()
     assert F.binary_cross_entropy(p, tg.zeros(1)).item() == 20
+
+
+@each("detach", [tg.detach, lambda p: p.data, tg.Tensor.detach_, lambda p: p.detach()[:1]])
+def test_a_detached_probability_does_not_keep_the_graph(detach):
+    z = tg.tensor([20.0], requires_grad=True) * 1
+    p, graph = detach(z.sigmoid()), weakref.ref(z.grad_fn)
+    del z
+    assert graph() is None and F.binary_cross_entropy(p, tg.zeros(1)).item() == 20

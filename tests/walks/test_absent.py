@@ -66,6 +66,10 @@ def test_a_left_out_element_has_a_gradient_of_zero(sqrt, select):
     ("function", "slope"),
     [
         (lambda x: x.sqrt() * (x > 0), 0.25),
+        (lambda x: x.sqrt() * (1 - tg.eye(2))[0], 0.25),
+        (lambda x: x.sqrt() * F.one_hot(tg.tensor(1), 2), 0.25),
+        (lambda x: tg.cat([x, x[1:] + 5]).sqrt().median(), 0.25),
+        (lambda x: (x / x * x).flip(0).cumprod(0)[0], 1),
         (lambda x: x.log().clamp(min=-100), 0.25),
         (lambda x: x.log().maximum(tg.tensor(-5.0)), 0.25),
         (lambda x: x.log().amax(), 0.25),
@@ -177,3 +181,25 @@ def test_a_users_op_that_mixes_elements_keeps_its_singularity():
     with pytest.warns(tg.TrainingWarning, match="derivative of the op sqrt"):
         flip(x.sqrt())[1].backward()
     assert x.grad.tolist() == [INF, 0]
+
+
+def test_masking_by_a_write_at_second_order():
+    w = leaf([0.5])
+    out = (tg.tensor([[1.0], [INF]]) @ w).tanh().clone()
+    out[1] = 0
+    (slope,) = tg.autograd.grad(out.sum(), w, create_graph=True)
+    slope.square().sum().backward()
+    assert w.grad.item() == pytest.approx(-4 * math.tanh(0.5) / math.cosh(0.5) ** 4)
+
+
+def test_a_functions_backward_runs_once_and_only_on_the_real_gradient():
+    given = []
+
+    class Sign(tg.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 1)
+        backward = staticmethod(lambda ctx, g: given.append(g.tolist()) or g.sign())
+
+    x = leaf(0, 4)
+    assert tg.autograd.grad(Sign.apply(x.sqrt())[1], x)[0].tolist() == [0, 0.25]
+    assert tg.autograd.grad(Sign.apply(x.sqrt())[0], x)[0].tolist() == [INF, 0]
+    assert given == [[0, 1], [1, 0]]

@@ -15,6 +15,7 @@ from ..engine.op import Array, Op, Value
 from ..engine.tensor import Tensor
 from ..functions.joining import cat
 from ..tracing import plain_only
+from ..walks.variants import array_of
 
 
 class Context:
@@ -81,6 +82,12 @@ class _Backward:
     def __init__(self, function: Any, context: Context) -> None:
         self.function, self.context = function, context
         self.latest: tuple[Value, tuple[Any, ...]] = (None, ())
+
+    def as_last_given(self, g: Value) -> Value:
+        """For a pass that is repeated after a NaN: the same gradient must not run it again."""
+        last = self.latest[0]
+        is_same = last is not None and np.array_equal(array_of(g), array_of(last), equal_nan=True)
+        return last if is_same else g
 
     def __call__(self, g: Value) -> tuple[Any, ...]:
         if self.latest[0] is not g:

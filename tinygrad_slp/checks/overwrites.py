@@ -6,8 +6,10 @@ NumPy code cannot be seen, so memory that such code can reach is copied when it 
 
 from __future__ import annotations
 
+import gc
 import itertools
 import sys
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -24,6 +26,7 @@ tick = itertools.count(1).__next__
 
 BY_OPTIMIZER = "an optimizer's step()"
 IN_PLACE = "an in-place operation"
+_WORTH_A_SEARCH = 8 * 2**20
 
 # Changes when an existing tensor gets other memory or is tracked or untracked, and when a module is
 # given a `forward` of its own. Until it does, a compiled step need not look for those.
@@ -74,8 +77,22 @@ class WriteLog:
         if references > 2 * self._unheld:
             return True
         if self.entries:
-            self.entries = {}
+            with _logging:  # Another thread may be about to log a write for a new graph.
+                if (
+                    not self.has_saved_values()
+                    and sys.getrefcount(self.moment_ticket) == self._unheld
+                ):
+                    self.entries = {}
         return False
+
+    def is_saved(self, memory: Array) -> bool:
+        """Whether a graph may hold this owning array. Only a large one is worth a search."""
+        if memory.nbytes < _WORTH_A_SEARCH or not self.has_saved_values():
+            return self.has_saved_values()
+        holders = gc.get_referrers(self.node_ticket)
+        saved = [x for node in holders for x in getattr(node, "saved", None) or ()]
+        # What an `autograd.Function` has saved is hidden in its backward, which is callable.
+        return any(callable(x) or (isinstance(x, np.ndarray) and owner(x) is memory) for x in saved)
 
     def entry_for(self, memory: Array) -> _Entry:
         """The entry of an owning array, made on first use."""
@@ -87,6 +104,7 @@ class WriteLog:
 
 
 write_log = WriteLog()
+_logging = threading.RLock()
 # The owners whose memory NumPy code can reach, by id.
 shared_owners: dict[int, _Entry] = {}
 
@@ -126,10 +144,11 @@ def note_write(array: Array, cause: str = IN_PLACE) -> None:
 def note_writes(arrays: Iterable[Array], cause: str) -> None:
     """Log a write to each array's memory."""
     if write_log.is_needed():
-        write_log.changed_at = time = tick()
-        for array in arrays:
-            entry = write_log.entry_for(owner(array))
-            entry.written_at, entry.cause = time, cause
+        with _logging:
+            write_log.changed_at = time = tick()
+            for array in arrays:
+                entry = write_log.entry_for(owner(array))
+                entry.written_at, entry.cause = time, cause
 
 
 def _entry_of(array: Array) -> _Entry | None:
@@ -150,9 +169,10 @@ def note_shared(array: Array, keep_snapshot: bool = False) -> None:
     mark = shared_owners[id(memory)] = _Entry(memory, _forget_shared)
     mark.key = id(memory)
     if keep_snapshot:
-        entry = write_log.entry_for(memory)
-        entry.snapshot = memory.copy("K")
-        write_log.changed_at = entry.shared_at = tick()
+        with _logging:
+            entry = write_log.entry_for(memory)
+            entry.snapshot = memory.copy("K")
+            write_log.changed_at = entry.shared_at = tick()
 
 
 def safe_to_keep(array: Array) -> Array:

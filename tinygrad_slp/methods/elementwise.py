@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import dtypes
 from ..arrays.intake import Data, check_fits
 from ..ops import activations, elementwise, numpy_names, selection, special
 from ..tracing import all_true, as_array
@@ -377,6 +378,10 @@ class Elementwise(MethodGroup):
 
     def masked_fill(self: Tensor, mask: Data, value: Data) -> Tensor:
         """A copy with `value` where the mask is true."""
+        if self.dtype.kind != "f":  # As floats, large whole numbers would be rounded.
+            value = self.of(value, dtypes.float64)
+            check_fits(value.array, self.dtype)
+            value = value.cast(self.dtype)
         return chosen(self.of(mask), value, self).cast(self.dtype)
 
     def nan_to_num(
@@ -400,6 +405,6 @@ def chosen(mask: Tensor, a: Data, b: Data) -> Tensor:
         raise TypeError(f"A condition holds bools, not {mask.dtype}. Use one such as x > 0.")
     result = selection.where(mask, a, b)
     for value in (a, b):
-        if isinstance(value, int):
+        if isinstance(value, (int, np.integer)):
             check_fits(value, result.dtype)
     return result

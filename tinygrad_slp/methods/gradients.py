@@ -138,6 +138,7 @@ class GradientState(MethodGroup):
     def detach_(self: T) -> T:
         """Cut this tensor from its graph."""
         self.node, self.view_of, self.is_tracked = None, None, False
+        pass_logits_on(self, self)
         note_edit()
         return self
 

@@ -53,6 +53,7 @@ def logits_of(p: Tensor) -> Tensor | None:
 def pass_logits_on(result: Tensor, source: Tensor) -> None:
     """For a result with the same values in the same places, such as a cast."""
     if source.logits and result.dtype.kind == "f" and (z := logits_of(source)) is not None:
+        z = z if result.is_tracked else z.detach()  # Or a detached tensor would keep the graph.
         result.logits = Logits(z, result.array, source.logits.made_at)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays.intake import TrackedError
-from ..checks.overwrites import note_shared, note_write, owner, write_log
+from ..checks.overwrites import note_shared, note_write, owner, shared_owners, write_log
 from ..engine.grad_mode import mode
 from ..engine.op import Array
 from ..ops import numpy_names
@@ -96,8 +96,9 @@ def _refuse_tracked(what: str, tensors: list[Tensor]) -> None:
 
 
 def _hand_out(tensor: Tensor) -> None:
-    is_remembered = write_log.has_saved_values() or tensor.logits is not None
-    note_shared(tensor.array, keep_snapshot=is_remembered)
+    memory = owner(tensor.array)
+    if id(memory) not in shared_owners:
+        note_shared(memory, keep_snapshot=bool(tensor.logits) or write_log.is_saved(memory))
 
 
 def _note_if_shared(result: Any, tensors: list[Tensor]) -> None:
@@ -105,7 +106,9 @@ def _note_if_shared(result: Any, tensors: list[Tensor]) -> None:
     for array in result if isinstance(result, (list, tuple)) else [result]:
         if isinstance(array, np.ndarray):
             for tensor in tensors:
-                if owner(tensor.array) is owner(array):
+                # A strided window hides whose memory it is on.
+                is_window = type(array) is np.ndarray and owner(array).base is not None
+                if is_window or owner(tensor.array) is owner(array):
                     _hand_out(tensor)
 
 

@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.op import Array, Op
-from ..ops.indexing import scatter_add
-from ..ops.selection import masked
 
 if TYPE_CHECKING:
     from ..engine.graph import Node
@@ -38,34 +36,30 @@ class Origin(NamedTuple):
     operands: list[Source | float]
     options: dict[str, Any]
     levels: int
-    involves_mask: bool
     cut_by: Op | None = None  # The op, such as argmax, at which a tracked value became untracked.
 
 
 def dropout_origin(p: float, mask: Array | None) -> Origin:
     """Marks dropout's mask. Its array is needed only if no graph will save it."""
-    return Origin(dropout_mask, [], {"p": p, "mask": mask}, 0, False)
+    return Origin(dropout_mask, [], {"p": p, "mask": mask}, 0)
 
 
 def origin_of(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Origin:
     """The record of one untracked op."""
     sources: list[Source | float] = []
-    levels, involves_mask = 0, op is masked or op is scatter_add
-    cut_by = None
+    levels, cut_by = 0, None
     for operand in operands:
         if isinstance(operand, (int, float)):
             sources.append(operand)
             continue
         origin, node = operand.origin, operand.node
-        involves_mask = involves_mask or operand.array.dtype.kind == "b"
         if operand.is_tracked:
             cut_by = op
         if origin:
             cut_by = cut_by or origin.cut_by
-            involves_mask = involves_mask or origin.involves_mask
             origin = origin if origin.levels < MOST_LEVELS else None
             levels = max(levels, origin.levels if origin else 0)
         # The named tuples' own constructors would take as long as a small op.
         fields = (weakref.ref(operand), origin, operand.copied_from, node and weakref.ref(node))
         sources.append(tuple.__new__(Source, fields))
-    return tuple.__new__(Origin, (op, sources, options, levels + 1, involves_mask, cut_by))
+    return tuple.__new__(Origin, (op, sources, options, levels + 1, cut_by))

@@ -25,18 +25,26 @@ def link_to_operands(
     result: Tensor, op: Op, operands: Sequence[Any], options: dict[str, Any]
 ) -> None:
     """A view remembers its base, so that a write to either reaches the graph of both."""
+    if op.kind == "other":
+        return _take_from_user(result, options)
     memory = owner(result.array)
     for operand in operands:
         if is_tensor(operand) and owner(operand.array) is memory:
-            if op.kind == "rearranging":
-                result.view_of = operand.view_of or (operand, operand.node)
-            else:  # A user's op has returned its input, to which a write must not lead.
-                result.array = result.array.copy()
-                if result.node and result.node.saved and result.node.saved[0] is not None:
-                    result.node.saved[0] = result.array
+            result.view_of = operand.view_of or (operand, operand.node)
             break
-    if op.kind == "rearranging" and operands[0].logits:
+    if operands[0].logits:
         carry_logits(result, op, operands, options)
+
+
+def _take_from_user(result: Tensor, options: dict[str, Any]) -> None:
+    """A user's op may return its input or a buffer of its own, and be given one as an option."""
+    result.array = result.array.copy()
+    if result.node and result.node.saved:
+        if result.node.saved[0] is not None:
+            result.node.saved[0] = result.array
+        for name, value in options.items():
+            if isinstance(value, np.ndarray):
+                options[name] = value.copy()
 
 
 def base_of(tensor: Tensor) -> Tensor:

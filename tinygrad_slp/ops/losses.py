@@ -46,7 +46,7 @@ smooth_l1 = Op(
     kind="elementwise",
 )
 
-one_hot = Op("one_hot", fast.one_hot, integers=True)
+one_hot = Op("one_hot", fast.one_hot, integers=True, kind="along axis")
 
 # From each row, the element that its label names.
 pick = Op(

@@ -80,12 +80,15 @@ def _median(x: Array, axis: Axes, keepdims: bool) -> Value:
 # The middle element of a vector, or the lower of the middle two.
 median = Op("median", _median, _share_among_ties, reads=["out x"], integers=True, kind="along axis")
 
-argmax = Op("argmax", np.argmax, integers=True, hint=_NOT_EMPTY)
-argmin = Op("argmin", np.argmin, integers=True, hint=_NOT_EMPTY)
-argsort = Op("argsort", fast.argsort, integers=True)
-argtop = Op("argtop", fast.argtop, integers=True)
+argmax = Op("argmax", np.argmax, integers=True, kind="along axis", hint=_NOT_EMPTY)
+argmin = Op("argmin", np.argmin, integers=True, kind="along axis", hint=_NOT_EMPTY)
+argsort = Op("argsort", fast.argsort, integers=True, kind="along axis")
+argtop = Op("argtop", fast.argtop, integers=True, kind="along axis")
 any_ = Op(
-    "any", lambda x, axis, keepdims: np.logical_or.reduce(x, axis, keepdims=keepdims), integers=True
+    "any",
+    lambda x, axis, keepdims: np.logical_or.reduce(x, axis, keepdims=keepdims),
+    integers=True,
+    kind="along axis",
 )
 
 

@@ -11,31 +11,30 @@ from typing import Any
 import numpy as np
 
 from ..engine.graph import Node
-from ..engine.op import Array, Value
+from ..engine.op import Value
+from ..ops.reductions import cumprod
 from ..ops.selection import masked
 from ..tracing import all_finite
-from .reach import any_to, reached_elements, reached_input
+from .reach import Reach, any_to
 from .variants import Variant, array_of, with_rules
 
 
 class MaskedWalk:
     """`order` is the same nodes, with rules that mend their own results."""
 
-    def __init__(self, order: list[Node], outputs: Collection[Node]) -> None:
-        mender = _Mender(order, outputs)
+    def __init__(
+        self, order: list[Node], outputs: Collection[Node], is_repeat: bool = True
+    ) -> None:
+        mender = _Mender(Reach(order, outputs), is_repeat)
         self.order: list[Node] = [mender.variant_of(node) for node in order]
         # For each node whose gradient is still NaN or infinite, a node that handed that to it.
         self.nan_sources = mender.nan_sources
 
 
 class _Mender:
-    def __init__(self, order: list[Node], outputs: Collection[Node]) -> None:
-        self.order, self.outputs = order, outputs
+    def __init__(self, reach: Reach, is_repeat: bool) -> None:
+        self.reach, self.is_repeat = reach, is_repeat
         self.nan_sources: dict[Node, Node] = {}
-
-    @functools.cached_property
-    def reached(self) -> dict[Node, Array]:
-        return reached_elements(self.order, self.outputs)
 
     def variant_of(self, node: Node) -> Variant:
         assert node.op
@@ -47,13 +46,20 @@ class _Mender:
     ) -> Value:
         assert node.op
         rule, source = node.op.rules[position], node.inputs[position]
+        is_function = callable(values[-1])  # An `autograd.Function` saves its backward last.
+        if is_function and self.is_repeat:
+            g = values[-1].as_last_given(g)
         share = rule(g, *values, **options)
+        if is_function:
+            self.reach.returned[node, position] = array_of(share)
         if source == node or all_finite([array_of(share)]):  # A hook leads to its own node.
             return share
         if node.op.kind == "product":
             share = rule(g, *self.without_absent_rows(node, values), **options)
+        if node.op is cumprod:  # Its rule adds up the later products, which may be absent.
+            share = rule(g, masked(values[0], self.reach.of_input(node, 0)), values[1], **options)
         numbers = array_of(share)
-        is_reached = any_to(reached_input(node, position, self.reached[node]), numbers.shape)
+        is_reached = any_to(self.reach.of_input(node, position), numbers.shape)
         share = masked(share, is_reached | (np.isfinite(numbers) & (numbers != 0)))
         if not all_finite([array_of(share)]):
             self.nan_sources[source] = node
@@ -64,6 +70,6 @@ class _Mender:
         cleared = list(values)
         for position, factor in enumerate(values[1:]):
             if isinstance(array_of(factor), np.ndarray):
-                is_reached = reached_input(node, position, self.reached[node])
+                is_reached = self.reach.of_input(node, position)
                 cleared[position + 1] = masked(factor, any_to(is_reached, factor.shape))
         return cleared

@@ -58,7 +58,8 @@ def with_hooks(order: list[Node], outputs: Collection[Node]) -> list[Node]:
         return order
     plain_only("a tensor has a hook, which may run any code; remove() it")
     steps: list[Node] = []
-    for node in MaskedWalk(order, outputs).order:  # A hook must not see a NaN that is to go.
+    # A hook must not see a NaN that is about to be left out.
+    for node in MaskedWalk(order, outputs, is_repeat=False).order:
         steps += [hooked.pop(node), node] if node in hooked else [node]
     return [*steps, *hooked.values()]
 

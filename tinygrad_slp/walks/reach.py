@@ -4,7 +4,7 @@ An element that `where`, a mask or an index leaves out is *absent*: no change to
 loss. That differs from a gradient that happens to be 0, as that of √x does in (√x)² at 0.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -26,19 +26,31 @@ _NOT_CHOSEN: dict[Op, Callable[..., Value]] = {
 }
 
 
-def reached_elements(order: list[Node], outputs: Iterable[Node]) -> dict[Node, Array]:
-    """For each node, a mask of the elements that the outputs depend on."""
-    reached = {node: np.ones(node.shape, bool) for node in outputs}
-    for node in order:
-        for position in node.tracked:
-            source = node.inputs[position]
-            mask = any_to(reached_input(node, position, reached[node]), source.shape)
-            reached[source] = reached[source] | mask if source in reached else mask
-    return reached
+class Reach:
+    """Masks of the elements that the outputs depend on, worked out as far as they are asked for."""
+
+    def __init__(self, order: list[Node], outputs: Collection[Node]) -> None:
+        self._order, self._outputs = order, outputs
+        self._done = 0
+        self._masks: dict[Node, Array] = {}
+        # What each `autograd.Function` has returned. It may have effects, so it is never tried out.
+        self.returned: dict[tuple[Node, int], Array] = {}
+
+    def of_input(self, node: Node, position: int) -> Array:
+        """The reached elements of one input of a node, before broadcasting is undone."""
+        self._masks = self._masks or {x: np.ones(x.shape, bool) for x in self._outputs}
+        while (earlier := self._order[self._done]) is not node:
+            for i in earlier.tracked:
+                source = earlier.inputs[i]
+                mask = any_to(self.of_input(earlier, i), source.shape)
+                self._masks[source] = self._masks[source] | mask if source in self._masks else mask
+            self._done += 1
+        if (node, position) in self.returned:
+            return _found_from_result(self._masks[node], self.returned[node, position])
+        return _reached_input(node, position, self._masks[node])
 
 
-def reached_input(node: Node, position: int, reached: Array) -> Array:
-    """Given the reached elements of a node, those of one input, before broadcasting is undone."""
+def _reached_input(node: Node, position: int, reached: Array) -> Array:
     op = node.op
     assert op
     out, *inputs = map(array_of, node.saved_values())
@@ -68,32 +80,42 @@ def _reached_lines(node: Node, reached: Array, out: Value, x: Value) -> Array:
     if node.op in (reductions.amax, reductions.amin):
         best = reductions.with_axes(out, x, axis)
         return as_array(lines & ~(x < best if node.op is reductions.amax else x > best))
+    if node.op is reductions.median:
+        return as_array(lines & ~((x < out) | (x > out)))
     return lines
 
 
 def _not_chosen(node: Node, position: int, inputs: list[Value]) -> Array:
     assert node.op
     if node.op is elementwise.mul:
-        return _masked_to_zero(node.inputs[1 - position], inputs[1 - position])
+        return _always_zero(getattr(node, "original", node), 1 - position)
     test = _NOT_CHOSEN.get(node.op)
     return as_array(test(position, *inputs) if test else False)
 
 
-def _masked_to_zero(factor: Node | float, value: Value, levels: int = 4) -> Array:
-    """Where a factor is 0 because of a mask, as in `x * (x > 0)`, whatever else changes."""
-    zeros = np.array(False)
-    if not isinstance(factor, Node) or not levels:
+def _always_zero(product: Node, position: int, levels: int = 4) -> Array:
+    """Where a factor is 0 whatever the tracked values are, as the mask is in `x * (x > 0)`."""
+    factor, zeros = product.inputs[position], np.array(False)
+    if not isinstance(factor, Node) or not product.saved or not levels:
         return zeros
-    if factor.op is None:
-        origin = factor.options.get("origin")
-        is_mask = origin and origin.involves_mask and isinstance(value, np.ndarray)
-        return as_array(value == 0) if is_mask else zeros
+    if position not in product.tracked:
+        value = product.saved[position + 1]
+        return as_array(value == 0) if isinstance(value, np.ndarray) else zeros
     if factor.saved and factor.op is selection.masked:
         return as_array(np.logical_not(factor.saved[2]))
-    if factor.saved and factor.op in (elementwise.mul, elementwise.neg):
-        for source, saved in zip(factor.inputs, factor.saved[1:]):
-            zeros = zeros | _masked_to_zero(source, saved, levels - 1)
+    if factor.op in (elementwise.mul, elementwise.neg):
+        for inner in range(len(factor.inputs)):
+            zeros = zeros | _always_zero(factor, inner, levels - 1)
     return zeros
+
+
+def _found_from_result(reached: Array, share: Array) -> Array:
+    """A `Function` is taken to keep elements apart if it gave numbers to just the reached ones."""
+    if share.shape != reached.shape:
+        return np.array(reached.any())
+    is_number = np.isfinite(share)
+    keeps_apart = np.where(reached, is_number, ~is_number | (share == 0)).all()
+    return reached if keeps_apart else np.array(True)
 
 
 def _found_by_trial(node: Node, position: int, reached: Array, values: list[Value]) -> Array:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...checks.overwrites import owner, shared_owners
 from ...engine.graph import Node
+from ...engine.op import Op
 from ...engine.tensor import Tensor
 from ...methods.logits import logits_of, remember_logits
 from ...walks.history import history
 from ..program.instructions import Buffer, Refusal, View
 from .plain_values import is_plain
 from .proxies import Proxy, subject_of
-from .tensor_twins import COMPILED, FROM_A_MASK, NOTES, is_from_mask
+from .tensor_twins import NOTES
 from .trace import Trace
 from .traced_array import TracedArray
 from .traced_number import ComputedNumber, InputNumber
@@ -22,6 +23,8 @@ from .trust import is_library, is_named_tuple
 
 _MOST_LEVELS = 32
 _SET_APART = NOTES | {"used_by", "logits"}
+
+_COMPILED = Op("a compiled step", np.positive, lambda g, out, x: g)
 
 
 class Later:
@@ -143,8 +146,6 @@ class Results:
             self.lines.append(f"{variable}.used_by = {self.guards.name(used_by)}")
         if tensor.node and tensor.node.name:
             self.lines.append(f"{variable}.named({self.guards.name(tensor.node.name)})")
-        if is_from_mask(tensor):
-            self.lines.append(f"{variable}.origin = {self.guards.name(FROM_A_MASK)}")
         self.lines += self.logits_lines(variable, tensor)
         return variable
 
@@ -187,7 +188,7 @@ def _spent_node(result: Tensor) -> Node:
     """A tracked result has no graph here, which is right only if backward() has used that up."""
     if is_spent(result):
         leaf = Node(result.array, None, (), (), None, {})
-        return Node(result.array, COMPILED, [leaf], (0,), None, {})
+        return Node(result.array, _COMPILED, [leaf], (0,), None, {})
     raise Refusal(
         "it returns a tracked tensor whose graph may still be used; "
         "run it under no_grad, or return the tensor's detach()"

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ...engine.graph import Node
-from ...engine.op import Op
 from ...engine.tensor import Tensor
 from ...methods.logits import Logits, logits_of
-from ...methods.origins import MOST_LEVELS, Origin
 from ...nn.parameter import Parameter
 from ...walks.hooks import hooks_of
 from ..program.instructions import Refusal
@@ -25,14 +21,6 @@ if TYPE_CHECKING:
 NOTES = frozenset(["copied_from", "origin", "taken_at", "is_borrowed", "was_read", "detached_from"])
 
 # What stands in the graph for all that a replay did.
-COMPILED = Op("a compiled step", np.positive, lambda g, out, x: g)
-# All that a backward pass asks of a tensor's origin, when it leaves out masked elements.
-FROM_A_MASK = Origin(COMPILED, [], {}, MOST_LEVELS, True)
-
-
-def is_from_mask(tensor: Tensor) -> bool:
-    """Whether its zeros count as left out, as those of `(x > 0).float()` do."""
-    return tensor.origin is not None and tensor.origin.involves_mask
 
 
 class TensorRecord:
@@ -178,8 +166,6 @@ def make_twin(twins: Twins, real: Tensor, array: TracedArray, path: Path, is_inp
     fields = {"array": array, "node": None, "view_of": None, "is_tracked": tracked}
     for field, value in fields.items():
         object.__setattr__(twin, field, value)
-    if is_from_mask(real):
-        twin.origin = FROM_A_MASK
     for own in vars(real):
         if callable(getattr(Parameter, own, None)):  # It hides a method, as `p.std = 0.1` does.
             twin.__dict__[own] = record.attribute(own)

@@ -15,7 +15,6 @@ from .changes import Changes, Key
 from .function_twins import FOREIGN_CALL
 from .guards import Path
 from .listener import Listener
-from .tensor_twins import is_from_mask
 from .traced_number import ValueNeeded
 from .twins import ArgumentIsState
 
@@ -69,10 +68,6 @@ class Trace(Listener):
             result = twin(*arguments, **keywords)
         finally:
             twins.patches.undo_writes()
-        if self.saw_nan:  # Then it mattered which tensors were made from masks.
-            for record in twins.tensors:
-                is_mask = f"{self.guards.name(is_from_mask, 'f')}({record.name})"
-                self.guards.identical(is_mask, is_from_mask(record.real))
         return result
 
     def stop(self, error: BaseException) -> None:
