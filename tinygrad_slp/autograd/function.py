@@ -41,7 +41,7 @@ class Context:
         found = list(self._saved)
         for position, saved in enumerate(found):
             if saved is not None and self._saved_at:
-                array = verified(saved.array, self._saved_at, self._name)
+                array: Array = verified(saved.array, self._saved_at, self._name)
                 array = self._copies.get(position, array)
                 found[position] = Tensor.holding(array, saved.node, saved.is_tracked)
         node = self._node and self._node()

@@ -406,5 +406,5 @@ def chosen(mask: Tensor, a: Data, b: Data) -> Tensor:
     result = selection.where(mask, a, b)
     for value in (a, b):
         if isinstance(value, (int, np.integer)):
-            check_fits(value, result.dtype)
+            check_fits(int(value), result.dtype)
     return result

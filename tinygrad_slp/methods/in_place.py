@@ -34,7 +34,7 @@ class InPlace(MethodGroup):
 
     __slots__ = ()
 
-    def __setitem__(self: Tensor, key: Any, value: Data) -> None:
+    def __setitem__(self: Tensor, key: Any, value: Any) -> None:
         updates.check_write(self, replaces=True)
         target, key = resolved(self, key)
         if isinstance(value, (int, float)):

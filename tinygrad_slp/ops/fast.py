@@ -21,6 +21,7 @@ Key = tuple[Any, ...]
 # Adding up this many float32 numbers one after another loses next to nothing.
 _SHORT = 1024
 _BLOCK = 256
+_sum: Any = np.add.reduce  # What `np.sum` comes down to.
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
@@ -47,15 +48,14 @@ def total(x: Array, axis: Axes, keepdims: bool) -> Value:
             sums = x.T.dot(constant(1, x.dtype, (rows,)))
             return sums[None] if keepdims else sums
         if axis == (0,) and active.recorder and active.recorder.fuses:
-            return np.add.reduce(x, 0, keepdims=keepdims)  # Machine code sums in blocks itself.
+            return _sum(x, 0, keepdims=keepdims)  # Machine code sums in blocks itself.
         if axis == (0,) and x.flags.c_contiguous:
             return _tall_sums(x, keepdims)
         if axis == (1,) and columns <= _SHORT:
             return x.dot(constant(1, x.dtype, (columns, 1) if keepdims else (columns,)))
-    add: Any = np.add
     if x.dtype.char == "e" or (x.size > _SHORT and x.dtype.char == "f" and _drifts(x, axis)):
-        return add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
-    return add.reduce(x, axis, keepdims=keepdims)
+        return _sum(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
+    return _sum(x, axis, keepdims=keepdims)
 
 
 def column_sums(x: Array) -> Value:
