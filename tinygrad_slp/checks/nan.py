@@ -31,14 +31,9 @@ def check_loss_is_finite(loss: Tensor) -> bool:
     return False
 
 
-def all_finite_gradients(grads: dict[Node, Value]) -> bool:
-    """Whether no gradient holds a NaN or an infinity."""
-    return fast.all_finite(grads.values())
-
-
 def warn_of_nan_gradients(grads: dict[Node, Value], nan_sources: dict[Node, Node]) -> None:
     """Warn if a leaf's gradient is not finite, and name the op whose derivative made it so."""
-    if all_finite_gradients(grads):
+    if fast.all_finite(grads.values()):
         return
     plain_only("a gradient is NaN or infinite", True)
     leaves = {node: grad for node, grad in grads.items() if not node.op and _flaw(grad)}

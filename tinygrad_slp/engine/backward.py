@@ -4,8 +4,9 @@ import threading
 from collections.abc import Collection
 
 from ..checks.custom_ops import wrong_gradient_shape
-from ..checks.nan import all_finite_gradients, warn_of_nan_gradients
+from ..checks.nan import warn_of_nan_gradients
 from ..ops.elementwise import cast
+from ..ops.fast import all_finite
 from ..ops.reductions import total
 from ..walks import hooks
 from ..walks.absent import MaskedWalk
@@ -72,7 +73,7 @@ def gradients(
     if hooks.hooked_nodes:
         order = hooks.with_hooks(order, seeds)
     grads = backpropagate(order, seeds)
-    if not all_finite_gradients(grads):  # Perhaps only 0 · inf, where a mask left something out.
+    if not all_finite(grads.values()):  # Perhaps only 0 · inf, where a mask left something out.
         masked_walk = MaskedWalk(order, seeds)
         grads = backpropagate(masked_walk.order, seeds)
         if warn:

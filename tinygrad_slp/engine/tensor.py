@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from ..arrays.dtypes import float32, float64
 from ..arrays.intake import Data
 from ..checks import mistakes
 from ..checks.saved import values_to_keep
@@ -23,7 +24,7 @@ from ..methods.reductions import Reductions
 from ..methods.shapes import Shapes
 from ..methods.sorting import Sorting
 from ..ops import activations, elementwise, products
-from ..quiet import quietly
+from ..quiet import restore, silence
 from .backward import accumulate_grads, gradients
 from .grad_mode import mode
 from .graph import Node
@@ -81,10 +82,13 @@ class Tensor(
         seeds = {self.graph_node(): seed}
         targets = () if inputs is None else self.target_nodes(inputs)
         warn = mistakes.before_backward(self)
-        quiet = quietly()
-        grads = quiet.run(gradients, seeds, targets, retain_graph, create_graph, warn)
-        mistakes.after_backward(self, grads)
-        quiet.run(accumulate_grads, grads)  # No `.grad` changes until all has gone well.
+        token = silence()  # No warnings from NumPy: a NaN gets one of ours.
+        try:
+            grads = gradients(seeds, targets, retain_graph, create_graph, warn)
+            mistakes.after_backward(self, grads)
+            accumulate_grads(grads)  # No `.grad` changes until all has gone well.
+        finally:
+            restore(token)
 
     def __add__(self, other: Data) -> Tensor:
         return apply(elementwise.add, self, other)
@@ -140,9 +144,9 @@ class Tensor(
 
 def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     """Run an op. If an operand is tracked, the result remembers how it was made."""
-    if needs_casts(op, operands):  # Such as a list, or float32 beside float64.
+    values, inputs, tracked, dtype = unpack(op, operands)
+    if dtype is not float32 and dtype is not float64 and needs_casts(op, operands):
         return apply_with_casts(op, Tensor.as_operands(operands), options)
-    values, inputs, tracked = unpack(op, operands)
     out, spare = op.compute(values, options)
     result = Tensor.holding(out)
     if tracked and mode.enabled and out.dtype.kind == "f":
@@ -158,20 +162,26 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     return result
 
 
-def unpack(op: Op, operands: Sequence[Any]) -> tuple[list[Value], list[Any], tuple[int, ...]]:
-    """The operands' arrays, their nodes, and the positions of those that want a gradient."""
+def unpack(op: Op, operands: Sequence[Any]) -> tuple[list[Value], list[Any], tuple[int, ...], Any]:
+    """The operands' arrays and nodes, the positions that want a gradient, and their one dtype."""
     values: list[Value] = []
     inputs: list[Any] = []
     tracked: tuple[int, ...] = ()
+    dtype: Any = None
     for operand in operands:
         if isinstance(operand, Tensor):
             if operand.view_of:
                 views.follow_base(operand)
             if operand.is_tracked and len(values) in op.differentiable:
                 tracked += (len(values),)
-            values.append(operand.array)
+            array = operand.array
+            if array.dtype is not dtype:
+                dtype = array.dtype if dtype is None else "mixed"
+            values.append(array)
             inputs.append(operand.node)
-        else:  # A plain number stands for itself.
+        else:  # A plain number stands for itself. Anything else has yet to become a tensor.
+            if type(operand) is not float and type(operand) is not int:
+                dtype = "mixed"
             values.append(operand)
             inputs.append(operand)
-    return values, inputs, tracked
+    return values, inputs, tracked, dtype

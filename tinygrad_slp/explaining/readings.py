@@ -5,12 +5,12 @@ from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 
-from ..checks.nan import all_finite_gradients
 from ..checks.saved import verified
 from ..engine.backward import Gradients, backpropagate
 from ..engine.graph import Node
 from ..engine.op import Array
 from ..engine.tensor import Tensor
+from ..ops.fast import all_finite
 from ..walks.absent import MaskedWalk
 from ..walks.history import history
 from ..walks.hooks import hooks_of
@@ -127,7 +127,7 @@ def _backward_pass(root: Node, wanted: Collection[Node]) -> tuple[Gradients, lis
     seeds = {root: np.ones(root.shape, root.dtype)}
     order = leading_to(wanted, seeds)
     literal = backpropagate(order, seeds)
-    if all_finite_gradients(literal):
+    if all_finite(literal.values()):
         return literal, []
     true = backpropagate(MaskedWalk(order, seeds).order, seeds)
     is_same = all(np.array_equal(true[node], literal[node], equal_nan=True) for node in true)

@@ -24,18 +24,6 @@ Casts = tuple[dict[int, DType], bool]
 
 def needs_casts(op: Op, operands: Sequence[Any]) -> bool:
     """Whether the op cannot take these operands as they are."""
-    dtype = None
-    for operand in operands:
-        if isinstance(operand, MethodGroup):
-            if dtype is None:
-                dtype = operand.array.dtype
-            elif dtype is not operand.array.dtype:
-                break
-        elif type(operand) is not float and type(operand) is not int:
-            break
-    else:
-        if dtype is float32 or dtype is float64:  # The usual case.
-            return False
     if len(operands) == 2 and op.differentiable == (0,):  # Floats beside labels or a mask.
         x, other = operands
         are_tensors = isinstance(x, MethodGroup) and isinstance(other, MethodGroup)

@@ -118,6 +118,8 @@ def largest(x: Array, axis: Axes) -> Value:
     """`x.max(axis, keepdims=True, initial=-np.inf)`."""
     if type(x) is np.ndarray and axis == (0,) and x.ndim == 1 and x.size:
         return x[x.argmax(), None]
+    if type(x) is np.ndarray and axis == (1,) and x.ndim == 2 and len(x) <= 64 and x.size:
+        return x.take(x.argmax(1) + _row_starts(*x.shape))[:, None]
     if axis == (1,) and x.ndim == 2 and 0 < 2 * x.shape[1] <= min(x.shape[0], 128):
         # NumPy pays for each short row that it reduces, but compares whole rows at full speed.
         return np.maximum.reduce(x.T.copy(), 0)[:, None]
@@ -140,6 +142,8 @@ def masked(x: Value, mask: Value) -> Value:
         if active.recorder and active.recorder.fuses:
             return np.where(mask, x, x.dtype.type(0))
     bits = _INTEGER_OF_SIZE[x.itemsize]
+    if type(x) is type(mask) is np.ndarray and x.size <= 2**12:
+        return (x.view(bits) * mask.astype(bits)).view(x.dtype)  # Quicker than a cast on the way.
     if x.size > 2**15 and type(x) is np.ndarray and np.shape(mask) == x.shape:
         out = np.empty_like(x)  # NumPy reuses a large temporary, but only if it owns its memory.
         np.multiply(x.view(bits), mask, out=out.view(bits))
