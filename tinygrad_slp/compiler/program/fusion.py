@@ -62,6 +62,9 @@ class Loop:
         """The shape of its result."""
         return list(self.steps[0].views)[-1].shape
 
+    def _steps_in(self, shape: Shape) -> list[Instruction]:
+        return self.steps if self.shape == shape else [_in_shape(x, shape) for x in self.steps]
+
     def absorb(self, other: "Loop") -> bool:
         """Take over another map, if doing both for each element in turn gives the same result."""
         ours, theirs = self.steps[0].out, other.steps[0].out
@@ -73,7 +76,7 @@ class Loop:
             shape = theirs.shape
         else:
             return False
-        steps = [_in_shape(step, shape) for step in (*self.steps, *other.steps)]
+        steps = [*self._steps_in(shape), *other._steps_in(shape)]
         written = {step.out.buffer: step.out for step in steps if step.out}
         in_step = all(written.get(x.buffer, x) == x for step in steps for x in step.views)
         if in_step and len(steps) <= _LONGEST and not _wastes_lanes(steps, shape):
