@@ -1,5 +1,6 @@
 """`step.repeat(n, *args)` equals n calls."""
 
+import collections
 import signal
 import threading
 import warnings
@@ -236,3 +237,14 @@ def test_it_runs_in_another_thread():
     thread.start()
     thread.join()
     assert results[0].tolist() == [2] * 5
+
+
+def test_a_state_that_the_step_returns_is_stacked_as_it_was():
+    advance = tg.compile(lambda state: state.add_(1))
+    assert advance.repeat(3, tg.zeros(())).tolist() == [1, 2, 3]
+    assert advance.repeat(300, tg.zeros(())).tolist() == list(range(1, 301))
+
+
+def test_an_ordered_dict_and_a_huge_integer_come_back_whole():
+    results = tg.compile(lambda: collections.OrderedDict(n=2**70)).repeat(2)
+    assert type(results) is collections.OrderedDict and results["n"] == [2**70] * 2

@@ -30,6 +30,7 @@ class Generator:
 
     def initial_seed(self) -> int:
         """The seed that this generator was last given."""
+        plain_only("it reads a generator's seed")
         return self._seed
 
     def get_state(self) -> Array:

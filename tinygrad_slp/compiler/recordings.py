@@ -83,7 +83,9 @@ class Recordings:
             if (result := replay.run(args, kwargs)) is not MISS:
                 self._count_call(replay, args, kwargs)
                 return result
-            self._setback = Refusal("an argument shares memory with what it changes")
+            self._setback = Refusal(
+                "an argument is read-only, or shares memory with what it changes"
+            )
             return self.function(*args, **kwargs)
         result = self.function(*args, **kwargs)
         # The call may have set up what was missing, such as the optimizer's state.

@@ -32,7 +32,7 @@ def repeat(recordings: Recordings, n: object, args: Args, kwargs: Kwargs) -> Any
     with _HeldInterrupt() as interrupt:
         while left:
             replay, calls_before = recordings.latest, recordings.latest.calls
-            results.append(map_items(_detached_if_spent, recordings.call(args, kwargs, None, left)))
+            results.append(map_items(_as_it_is_now, recordings.call(args, kwargs, None, left)))
             left -= 1
             interrupt.deliver()
             has_served = replay is recordings.latest and replay.calls > calls_before
@@ -61,10 +61,14 @@ def _checked_count(n: object) -> int:
     return int(n)
 
 
-def _detached_if_spent(item: Any) -> Any:
-    """A loss's graph is of no use after backward(), and thousands of them would fill the memory."""
-    is_loss = isinstance(item, Tensor) and not item.is_leaf and is_spent(item)
-    return item.detach() if is_loss else item
+def _as_it_is_now(item: Any) -> Any:
+    """A result that later calls cannot change, as they would a state that the step returns."""
+    if isinstance(item, np.ndarray):
+        return item.copy()
+    if not isinstance(item, Tensor):
+        return item
+    # A loss's graph is of no use after backward(), and thousands of them would fill the memory.
+    return (item.detach() if not item.is_leaf and is_spent(item) else item).clone()
 
 
 def _timed_burst(replay: ProgramReplay, args: Args, kwargs: Kwargs, left: int) -> tuple[int, Any]:

@@ -1,5 +1,6 @@
 """Stacking the results of many calls, item by item."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ def _items(value: Any) -> list[Any] | None:
 
 def _rebuilt(container: Any, items: list[Any]) -> Any:
     if isinstance(container, dict):
-        return dict(zip(container, items))
+        kind = OrderedDict if isinstance(container, OrderedDict) else dict
+        return kind(zip(container, items))
     if isinstance(container, list):
         return items
     return container._make(items) if hasattr(container, "_make") else tuple(items)
@@ -68,7 +70,7 @@ def stacked(results: list[Any]) -> Any:
     pieces = [x if type(x) is Rows else Rows(x, 1, None) for x in results]
     if all(piece.last is None for piece in pieces):
         return None
-    if not all(isinstance(piece.last, _NUMERIC) for piece in pieces):
+    if not all(_is_numeric(piece.last) for piece in pieces):
         return [piece.last for piece in pieces for _ in range(piece.calls)]
     arrays = [_values(piece) for piece in pieces]
     if len({array.shape[1:] for array in arrays}) > 1:
@@ -77,6 +79,10 @@ def stacked(results: list[Any]) -> Any:
         return cat([_as_tensor(piece) for piece in pieces])
     array = np.concatenate(arrays)
     return array if isinstance(pieces[0].last, (np.ndarray, np.generic)) else Tensor.holding(array)
+
+
+def _is_numeric(item: Any) -> bool:
+    return -(2**63) <= item < 2**63 if isinstance(item, int) else isinstance(item, _NUMERIC)
 
 
 def _values(piece: Rows) -> Array:

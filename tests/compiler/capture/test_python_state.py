@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import gc
 import weakref
@@ -489,3 +490,94 @@ def _train_and_branch(train, is_refused, x, y):
     with contextlib.nullcontext():
         loss = train(x, y)
     return bool(loss > 0) if is_refused else loss.item()
+
+
+# ---- What happens around a step
+
+
+def stepping_optimizer():
+    weight = nn.Parameter(tg.ones(1))
+    weight.grad = tg.ones(1)
+    optimizer = tg.SGD([weight], 1.0)
+    optimizer.step()
+    return optimizer
+
+
+def work_after_a_schedule(wrap):
+    optimizer, count = stepping_optimizer(), tg.zeros(())
+    schedule = tg.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 1 / (1 + count.item()))
+    step = wrap(lambda: [schedule.step(), count.add_(1), None][2])
+    return [step() or schedule.get_last_lr() for _ in range(4)]
+
+
+def reading_a_nested_schedule(wrap):
+    optimizer, schedules = stepping_optimizer(), tg.optim.lr_scheduler
+    inner = schedules.ExponentialLR(optimizer, 0.5)
+    outer = schedules.SequentialLR(optimizer, [schedules.LinearLR(optimizer), inner], [1])
+    step = wrap(lambda: outer.step() or inner.last_epoch)
+    return [step() for _ in range(4)]
+
+
+def an_attribute_of_the_step(wrap):
+    step = wrap(lambda x: x * getattr(step, "scale", 1.0))
+    first = step(tg.ones(())).item()
+    step.scale = 5.0
+    return first, step(tg.ones(())).item()
+
+
+def comparing_arguments(wrap):
+    @dataclasses.dataclass(eq=False)
+    class Batch:
+        x: tg.Tensor
+
+    a, b = Batch(tg.ones(())), Batch(tg.ones(()))
+    step = wrap(lambda a, b: a.x * (2 if a == b else 1))
+    return [step(a, other).item() for other in (b, b, a)]
+
+
+def a_partly_used_graph(wrap):
+    a, w = tg.ones(2, requires_grad=True), tg.ones(2, requires_grad=True)
+
+    def step():
+        a.grad, loss = None, (a * a).exp().sum()
+        loss.backward()
+        return loss + (w * w).sum()
+
+    step = wrap(step)
+    return [tg.autograd.grad(step(), w)[0].tolist() for _ in range(3)]
+
+
+def reading_the_seed(wrap):
+    step = wrap(lambda: tg.initial_seed())
+    return [tg.manual_seed(seed) and step() for seed in (0, 0, 7)]
+
+
+def assigning_the_class_default(wrap):
+    class Scaled(nn.Module):
+        scale = 1
+
+    module = Scaled()
+
+    def step():
+        module.scale = 1
+
+    wrap(step)()
+    Scaled.scale = 5
+    return module.scale
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        work_after_a_schedule,
+        reading_a_nested_schedule,
+        an_attribute_of_the_step,
+        comparing_arguments,
+        a_partly_used_graph,
+        reading_the_seed,
+        assigning_the_class_default,
+    ],
+)
+@pytest.mark.filterwarnings("ignore::tinygrad_slp.CompileWarning")
+def test_what_happens_around_a_step(scene, backend):
+    assert scene(tg.compile(backend=backend)) == scene(lambda function: function)

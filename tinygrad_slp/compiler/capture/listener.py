@@ -1,6 +1,7 @@
 """What the hooks in `tracing` do during a trace."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -88,7 +89,26 @@ class Listener(Recorder):
     def call_last(self, owner: Any, method: str) -> None:
         """Put a scheduler's step off until the end of a replay."""
         scheduler = real_of(owner)
-        if not is_library(type(scheduler)):
+        parts = _with_parts(scheduler)
+        schedulers = [part for part in parts if hasattr(part, "get_lr")]
+        if not all(is_library(type(part)) for part in schedulers):
             self.refuse("it steps a scheduler that is not built in; do that outside the step")
-        self.twins.outdated |= {id(scheduler), *map(id, scheduler.optimizer.param_groups)}
+        self.twins.outdated |= {*map(id, schedulers), *map(id, scheduler.optimizer.param_groups)}
+        self.twins.owes_users_code |= any(map(callable, parts))
         self.final_calls.append(getattr(scheduler, method))
+
+    def emit(self, instruction: Instruction) -> None:
+        """Add an instruction, unless a function that has been put off could see or change it."""
+        if self.twins.owes_users_code:
+            is_lasting = any(view.buffer.role == "state" for view in instruction.views)
+            if is_lasting or instruction.kind == "draw":
+                self.refuse("it works on after a scheduler that calls your code; step that last")
+        super().emit(instruction)
+
+
+def _with_parts(scheduler: Any) -> list[Any]:
+    """A scheduler, and the schedulers and functions that it holds in lists."""
+    lists = [value for value in getattr(scheduler, "__dict__", {}).values() if type(value) is list]
+    held = [x for items in lists for x in items if callable(x) or hasattr(x, "get_lr")]
+    nested = [_with_parts(x) if hasattr(x, "get_lr") else [x] for x in held]
+    return [scheduler, *itertools.chain.from_iterable(nested)]

@@ -241,6 +241,8 @@ def _store(proxy: Proxy, name: str, value: Any, setter: Any = object.__setattr__
             f"it sets {path.label}.{name}; do that outside the step, or keep the value in a "
             "tensor and change that in place"
         )
+    elif name not in getattr(real, "__dict__", [name]) and type(member) is not MemberDescriptorType:
+        raise Refusal(f"it gives {path.label} a {name} of its own", just_now=True)
 
 
 def _construct(proxy: Proxy, args: Any, kwargs: Any) -> Proxy:
@@ -280,7 +282,14 @@ def _has_own(proxy: Proxy, name: str) -> bool:
 def _operator(name: str) -> Callable[..., Any]:
     """An operator, which the other operand may answer if the object's class has none."""
     method = _special(name)
-    return lambda self, other: method(self, other) if _has_own(self, name) else NotImplemented
+
+    def operator(self: Proxy, other: Any) -> Any:
+        if _has_own(self, name):
+            return method(self, other)
+        subject_of(self).twins.compares_identity |= name in ("__eq__", "__ne__")
+        return NotImplemented
+
+    return operator
 
 
 class Proxy:

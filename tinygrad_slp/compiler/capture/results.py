@@ -176,11 +176,26 @@ class Results:
 
 def is_spent(result: Tensor) -> bool:
     """Whether backward() has used up a tracked tensor's graph."""
-    for node in history([result.graph_node()]):
+    root = result.graph_node()
+    if _has_live_path(root):
+        return False
+    for node in history([root]):
         if node.op and node.saved is None:
             slots = [slot for position in node.tracked for slot in node.op.reads[position]]
             if any(slot == 0 or isinstance(node.inputs[slot - 1], Node) for slot in slots):
                 return True
+    return False
+
+
+def _has_live_path(root: Node) -> bool:
+    """Whether some leaf can be reached through nodes that no backward() has been through."""
+    nodes, seen = [root], {root}
+    for node in nodes:
+        if not node.op:
+            return True
+        sources = {node.inputs[i] for i in node.tracked} - seen if node.saved else set()
+        nodes += sources
+        seen |= sources
     return False
 
 

@@ -7,8 +7,9 @@ can read nothing without leaving a guard that notices when it changes.
 import dataclasses
 import functools
 from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,6 +99,7 @@ class Twins:
         self.number_sources: set[Key] = set()
         self.modes: dict[int, tuple[Module, bool]] = {}  # What train() and eval() have set.
         self.outdated: set[int] = set()  # Objects that a call put off until the end will change.
+        self.owes_users_code = False  # Whether such a call runs code that may change anything.
         self.compares_identity = False
         self.known: dict[int, _Known] = {}  # By the id of the real object.
         self._numbers: dict[str | None, InputNumber] = {}
@@ -199,7 +201,7 @@ class Twins:
         """The twin of a function or a class that needs no proxy, or None."""
         fixed = Path(None, label)
         if getattr(type(value), "is_compiled_step", False):  # Compiling it once is enough.
-            return self.of(value.function, fixed)
+            return _InnerStep(self.of(value.function, fixed), label)
         if type(value) is MethodType:
             holder = Path(None, label.rpartition(".")[0] or "self")
             return MethodType(self.of(value.__func__, fixed), self.of(value.__self__, holder))
@@ -319,5 +321,22 @@ class Twins:
 
     def check_readable(self, real: Any) -> None:
         """Refuse to read what a replay changes only at its end."""
-        if id(real) in self.outdated:
+        if id(real) in self.outdated or (self.owes_users_code and isinstance(real, dict)):
             raise Refusal("it reads the learning rate after the scheduler's step; step that last")
+
+
+class _InnerStep:
+    """A compiled function inside a step. It can be called, but its attributes have no guards."""
+
+    def __init__(self, function: Callable[..., Any], label: str) -> None:
+        self.__dict__[" parts"] = (function, label)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__dict__[" parts"][0](*args, **kwargs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        label = self.__dict__[" parts"][1]
+        raise Refusal(f"it uses {label}.{name}; keep that in a variable, not on the function")
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        self.__getattr__(name)
