@@ -1,7 +1,7 @@
 import pytest
 
 from tinygrad_slp.compiler import step
-from tinygrad_slp.compiler.recordings import Recordings
+from tinygrad_slp.compiler.replay_cache import ReplayCache
 
 
 @pytest.fixture(autouse=True, params=["numpy", "llvm"])
@@ -22,5 +22,5 @@ def llvm_faults(monkeypatch):
             raise error
         do_without_llvm(self, error)
 
-    do_without_llvm = Recordings._do_without_llvm
-    monkeypatch.setattr(Recordings, "_do_without_llvm", fail)
+    do_without_llvm = ReplayCache._do_without_llvm
+    monkeypatch.setattr(ReplayCache, "_do_without_llvm", fail)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tinygrad_slp as tg
-from tinygrad_slp.compiler import recordings
+from tinygrad_slp.compiler import replay_cache
 from tinygrad_slp.compiler.program import costs
 from tinygrad_slp.compiler.schedule import PLAIN_CALLS
 
@@ -23,14 +23,14 @@ def backend():
 @pytest.fixture
 def traces(monkeypatch):
     """The length of each program that is traced."""
-    lengths, trace = [], recordings.trace
+    lengths, trace = [], replay_cache.trace
 
     def counted(*args):
         attempt = trace(*args)
         lengths.append(len(attempt.program))
         return attempt
 
-    monkeypatch.setattr(recordings, "trace", counted)
+    monkeypatch.setattr(replay_cache, "trace", counted)
     return lengths
 
 
@@ -89,13 +89,13 @@ def test_many_recurring_shapes_get_only_the_recordings_that_they_pay_for(traces)
 
 
 def test_one_function_serves_a_long_sweep_of_models(monkeypatch):
-    monkeypatch.setattr(recordings, "MOST_RECORDINGS", 2)
+    monkeypatch.setattr(replay_cache, "MOST_RECORDINGS", 2)
     step, x = tg.compile(tg.no_grad()(lambda model, x: model(x))), tg.ones(1)
     for _ in range(8):
         model = tg.nn.Linear(1, 1)
         for _ in range(2 * PLAIN_CALLS):
             step(model, x)
-        assert step._recordings.latest.calls == PLAIN_CALLS + 1
+        assert step._cache.latest.calls == PLAIN_CALLS + 1
 
 
 @pytest.mark.parametrize(("ops", "expected"), [(5, "plain"), (60, "numpy")])

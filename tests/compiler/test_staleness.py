@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 import tinygrad_slp as tg
 from tinygrad_slp import nn
-from tinygrad_slp.compiler.recordings import MOST_RECORDINGS
+from tinygrad_slp.compiler.replay_cache import MOST_RECORDINGS
 
 from .pair import (
     LLVM_IS_LONG,

@@ -194,7 +194,7 @@ def test_a_child_can_call_a_step_that_another_thread_was_replaying():
         inside.set()
         may_leave.wait()
 
-    thread = threading.Thread(target=step._recordings.latest.run, args=((x,), {}, stalled))
+    thread = threading.Thread(target=step._cache.latest.run, args=((x,), {}, stalled))
     thread.start()
     inside.wait()
     if not (child := os.fork()):

@@ -37,7 +37,10 @@ MODULES = """
     autograd autograd.functional nn nn.functional nn.init nn.utils distributions optim
     optim.lr_scheduler utils.data viz testing testing.strategies cuda
 """.split()  # noqa: SIM905
-CLASSES = "nn.Module optim.Optimizer viz.History viz.Film Generator".split()  # noqa: SIM905
+CLASSES = """
+    nn.Module optim.Optimizer optim.lr_scheduler.LRScheduler distributions.Normal
+    distributions.Categorical viz.History viz.Film Generator
+""".split()  # noqa: SIM905
 CONSTANTS = {"device": "Always the CPU.", "is_cuda": "Always false."}
 
 OPENING = """\

@@ -2,7 +2,7 @@
 
 step           the decorator, and the function that it returns
 repeat         `step.repeat`, with `stacking` for its results
-recordings     keeps a function's replays, and runs the plain call when none fits
+replay_cache   keeps a function's replays, and runs the plain call when none fits
 schedule       decides when a recording is worth making
 notices        tells the user why a step runs plainly
 capture/       runs the step on stand-ins, which gives its program, guards and effects

@@ -16,8 +16,8 @@ from ..engine.op import Array
 from ..engine.tensor import Tensor
 from .capture.results import is_spent
 from .program.instructions import Buffer
-from .recordings import Recordings
 from .replay import MISS, Args, Kwargs, ProgramReplay
+from .replay_cache import ReplayCache
 from .stacking import Rows, map_items, stacked
 
 # Ctrl-C waits for the end of a burst. How calls are cut into bursts changes no result.
@@ -25,20 +25,20 @@ _SECONDS_PER_BURST = 0.05
 _FASTEST_GROWTH = 16
 
 
-def repeat(recordings: Recordings, n: object, args: Args, kwargs: Kwargs) -> Any:
+def repeat(cache: ReplayCache, n: object, args: Args, kwargs: Kwargs) -> Any:
     """Make n calls, and return their results stacked."""
     left = _checked_count(n)
     results: list[Any] = []
     with _HeldInterrupt() as interrupt:
         while left:
-            replay, calls_before = recordings.latest, recordings.latest.calls
-            results.append(map_items(_as_it_is_now, recordings.call(args, kwargs, None, left)))
+            replay, calls_before = cache.latest, cache.latest.calls
+            results.append(map_items(_as_it_is_now, cache.call(args, kwargs, None, left)))
             left -= 1
             interrupt.deliver()
-            has_served = replay is recordings.latest and replay.calls > calls_before
+            has_served = replay is cache.latest and replay.calls > calls_before
             while left and has_served and isinstance(replay, ProgramReplay):
                 if replay.has_earned_machine_code(left):
-                    recordings.promote(replay, args, kwargs)
+                    cache.promote(replay, args, kwargs)
                     break
                 done, result = _timed_burst(replay, args, kwargs, left)
                 if not done:

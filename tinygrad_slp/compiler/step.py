@@ -18,9 +18,9 @@ from typing import (
 
 from ..engine.tensor import Tensor
 from ..nn.module import Module
-from .recordings import Backend, Recordings
 from .repeat import repeat
 from .replay import MISS
+from .replay_cache import Backend, ReplayCache
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -49,18 +49,18 @@ class Compiled(Generic[P, R_co]):
         copied = ("__dict__",) if isinstance(function, FunctionType) else ()
         functools.update_wrapper(self, function, updated=copied)
         self.function = function
-        self._recordings = Recordings(function, backend)
+        self._cache = ReplayCache(function, backend)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
-        recordings = self._recordings
-        replay = recordings.latest
+        cache = self._cache
+        replay = cache.latest
         result: R_co = replay.run(args, kwargs)
         if result is MISS:
-            result = recordings.call(args, kwargs, replay)
+            result = cache.call(args, kwargs, replay)
             return result
         replay.calls += 1
         if replay.calls >= replay.calls_for_machine_code:
-            recordings.promote(replay, args, kwargs)
+            cache.promote(replay, args, kwargs)
         return result
 
     @overload
@@ -71,11 +71,11 @@ class Compiled(Generic[P, R_co]):
     def repeat(self, n: SupportsIndex, /, *args: P.args, **kwargs: P.kwargs) -> Any: ...
     def repeat(self, n: SupportsIndex, /, *args: Any, **kwargs: Any) -> Any:
         """Make n calls with the same arguments, and return their results stacked on a new axis."""
-        return repeat(self._recordings, n, args, kwargs)
+        return repeat(self._cache, n, args, kwargs)
 
     def report(self) -> str:
         """Say what was compiled, or why not, and show the generated code."""
-        return Report(self._recordings.report())
+        return Report(self._cache.report())
 
     @overload
     def __get__(self, instance: None, owner: Any = None) -> Self: ...
@@ -93,10 +93,10 @@ class Compiled(Generic[P, R_co]):
             found = getattr(found, name, None)
         if found is self:  # It has taken the function's name, so only it can be found again.
             return self.__qualname__
-        return Compiled, (self.function, self._recordings.backend)
+        return Compiled, (self.function, self._cache.backend)
 
     def __repr__(self) -> str:
-        return f"<compiled {self._recordings.notices.name}>"
+        return f"<compiled {self._cache.notices.name}>"
 
 
 class BoundCompiled:

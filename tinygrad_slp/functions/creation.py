@@ -107,7 +107,7 @@ class _TensorOf(type):
 
 
 def _tensor_of(name: str, dtype: dtypes.DType) -> _TensorOf:
-    doc = f"Makes a {dtype} tensor from data or from a shape."
+    doc = f"Make a tensor of {dtype} from data or from a shape."
     return _TensorOf(name, (), {"dtype": dtype, "__doc__": doc, "__module__": __name__})
 
 

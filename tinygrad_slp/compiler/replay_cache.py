@@ -28,7 +28,7 @@ _UNKNOWN_CHANGE = "what it reads keeps changing, or its values keep failing a ch
 _LOOKED_AT: weakref.WeakSet[CodeType] = weakref.WeakSet()
 
 
-class Recordings:
+class ReplayCache:
     """All that is kept for one compiled function."""
 
     def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
