@@ -209,6 +209,15 @@ def test_bad_counts_and_results():
             tg.compile(lambda results=results: results.pop()).repeat(2)
 
 
+@pytest.fixture
+def _ctrl_c_works():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_ctrl_c_works")
 @pytest.mark.parametrize("runs_plainly", [False, True])
 @pytest.mark.filterwarnings("ignore", category=tg.CompileWarning)
 def test_ctrl_c_stops_it_between_steps(runs_plainly):

@@ -27,7 +27,7 @@ def backpropagate(order: list[Node], seeds: Gradients) -> Gradients:
     grads = dict(seeds)
     for node in order:  # All that used this node came earlier, so its gradient is complete.
         assert node.op
-        grad = grads[node] if node.tensor_ref else grads.pop(node)  # Keep only what is wanted.
+        grad = grads[node] if node.tensor_ref else grads.pop(node)  # Kept only for `retain_grad`.
         values = node.saved_values()
         for position in node.tracked:
             source = node.inputs[position]
@@ -41,9 +41,9 @@ def backpropagate(order: list[Node], seeds: Gradients) -> Gradients:
 
 def unbroadcast(grad: Value, shape: Shape) -> Value:
     """Broadcasting uses one element many times, so that element gets the sum of their gradients."""
-    if added := tuple(range(grad.ndim - len(shape))):
+    if added := tuple(range(grad.ndim - len(shape))):  # From (5, 1) to (1,): sum the 5 rows.
         grad = total(grad, axis=added, keepdims=False)
-    if grad.shape != shape and grad.ndim == len(shape):
+    if grad.shape != shape and grad.ndim == len(shape):  # From (5, 3) to (5, 1): sum each row.
         stretched = tuple(i for i, size in enumerate(shape) if size == 1 and grad.shape[i] != 1)
         grad = total(grad, axis=stretched, keepdims=True)
     return grad

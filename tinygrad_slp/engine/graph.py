@@ -39,12 +39,15 @@ class Node:
         self.op = op
         self.inputs = inputs  # Nodes, and plain numbers.
         self.tracked = tracked  # The positions of the inputs that want a gradient.
-        self.saved = saved  # [out, *input arrays], as far as the op's rules read them.
+        # The rules' arguments, [out, *inputs]. To free an array that no rule reads, the output is
+        # replaced by None, and an input by its node, which still has a shape.
+        self.saved = saved
         self.options = options  # The op's keyword arguments, such as an axis.
         self.shape: Shape = value.shape
         self.dtype = value.dtype
-        self.created = tick()
-        self.log_ticket = write_log.node_ticket if saved else None  # Has writes logged.
+        self.created = tick()  # A counter: a later node has a larger number.
+        # While a node holds this, in-place writes are logged, so stale saved values are caught.
+        self.log_ticket = write_log.node_ticket if saved else None
         self.name: str | None = None
         # A weak link to the tensor whose `.grad` gets this node's gradient.
         self.tensor_ref: Callable[[], Tensor | None] | None = None

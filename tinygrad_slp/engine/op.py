@@ -30,7 +30,8 @@ class Op:
     `rule(g, out, *inputs, **options)` is a vector-Jacobian product: given g = ∂L/∂out, it returns
     ∂L/∂input. A rule of `None` marks an input that has no gradient, such as a mask.
 
-    `reads` names, for each rule, the values that it uses; only those are kept (by default, all).
+    `reads` has a string for each rule, such as "out x" or "": the arguments whose values it uses.
+    Only those are kept for the backward pass (by default, all are).
     `forward` may return `(out, *spare)`, to hand its rules intermediate results after the inputs.
     Integer inputs are cast to floats unless `integers` is set. `hint` ends a shape error.
     """

@@ -145,6 +145,7 @@ class Tensor(
 def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     """Run an op. If an operand is tracked, the result remembers how it was made."""
     values, inputs, tracked, dtype = unpack(op, operands)
+    # Lists, integers and mixed dtypes are converted first, and then come back here.
     if dtype is not float32 and dtype is not float64 and needs_casts(op, operands):
         return apply_with_casts(op, Tensor.as_operands(operands), options)
     out, spare = op.compute(values, options)
@@ -167,13 +168,13 @@ def unpack(op: Op, operands: Sequence[Any]) -> tuple[list[Value], list[Any], tup
     values: list[Value] = []
     inputs: list[Any] = []
     tracked: tuple[int, ...] = ()
-    dtype: Any = None
-    for operand in operands:
+    dtype: Any = None  # Until the first tensor; "mixed" once two differ.
+    for position, operand in enumerate(operands):
         if isinstance(operand, Tensor):
             if operand.view_of:
                 views.follow_base(operand)
-            if operand.is_tracked and len(values) in op.differentiable:
-                tracked += (len(values),)
+            if operand.is_tracked and position in op.differentiable:
+                tracked += (position,)
             array = operand.array
             if array.dtype is not dtype:
                 dtype = array.dtype if dtype is None else "mixed"

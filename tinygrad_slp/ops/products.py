@@ -9,14 +9,14 @@ from .shapes import reshape
 
 
 def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    """∂L/∂A = G · Bᵀ."""
+    """∂L/∂A = G · Bᵀ, where G = ∂L/∂out: Aᵢₖ moves each outᵢⱼ by Bₖⱼ, and those add up."""
     if b.ndim == 1:
         return _column(g) * b
     return matmul(_row(g) if a.ndim == 1 and b.ndim > 2 else g, _transposed(b))
 
 
 def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    """∂L/∂B = Aᵀ · G."""
+    """∂L/∂B = Aᵀ · G: outᵢⱼ = Σₖ Aᵢₖ Bₖⱼ, so Bₖⱼ moves each outᵢⱼ by Aᵢₖ, and those add up."""
     if a.ndim == 1:
         return g * a if b.ndim == 1 else _column(a) * _row(g)
     if b.ndim == 1 and a.ndim > 2:

@@ -29,6 +29,7 @@ def _spread(g: Value, x: Value, axis: Axes) -> Value:
     return broadcast(with_axes(g, x, axis), shape=x.shape)
 
 
+# ∂sum/∂xᵢ = 1.
 total = Op(
     "sum",
     fast.total,
@@ -37,6 +38,7 @@ total = Op(
     integers=True,
     kind="linear",
 )
+# ∂mean/∂xᵢ = 1/n.
 mean = Op(
     "mean",
     lambda x, axis, keepdims: fast.total(x, axis, keepdims) / count(x.shape, axis),
