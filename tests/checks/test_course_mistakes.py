@@ -527,3 +527,9 @@ def test_a_shape_error_names_the_layer():
         nn.Linear(3, 1)(X)
     with pytest.raises(ValueError, match=r"^mine$"):
         nn.Sequential(Net())(None)
+
+
+def test_the_advice_for_a_column_of_targets_is_to_flatten_it():
+    predictions = nn.Linear(2, 1)(tg.randn(5, 2)).squeeze()
+    with pytest.warns(tg.TrainingWarning, match=r"so use target.reshape\(-1\),"):
+        (predictions - tg.randn(5, 1)).square().mean().backward()

@@ -379,3 +379,10 @@ def test_several_targets_have_no_one_gradient():
     a, b = leaf(1), leaf(2)
     with pytest.raises(AttributeError, match=r"gradients\[name\], for a, b"):
         _ = tg.explain(a * b).gradient
+
+
+@pytest.mark.parametrize("norm", [nn.BatchNorm1d, nn.LayerNorm])
+def test_normalized_data_gets_the_textbooks_letters(norm):
+    X, model = tg.randn(5, 3), nn.Sequential(norm(3), nn.Linear(3, 1))
+    text = tg.explain(model(X).square().mean(), model).text
+    assert "x̂ = (X − mean" in text and "∂L/∂γ" in text and "standardize" not in text

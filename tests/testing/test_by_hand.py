@@ -245,3 +245,10 @@ def test_it_needs_no_hypothesis():
         "w = tg.tensor(3.0, requires_grad=True); print(tg.testing.check_by_hand(w * w, {w: 6}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+
+
+def test_a_forgotten_two_in_a_penalty():
+    X, W = tg.randn(5, 2), tg.randn(2, 4, requires_grad=True)
+    L = (X @ W).sum() + 0.1 * (W**2).sum()
+    with pytest.raises(AssertionError, match="a factor of 2 in one term"):
+        tg.testing.check_by_hand(L, {W: X.T @ tg.ones(5, 4) + 0.1 * W})

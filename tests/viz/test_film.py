@@ -217,3 +217,10 @@ def recorded():
 def test_bad_input_is_named(call, message):
     with pytest.raises((TypeError, ValueError, IndexError, OSError), match=message):
         call()
+
+
+def test_a_regression_with_a_second_output_is_drawn_as_curves():
+    x = tg.linspace(-3, 3, 40)[:, None]
+    film = viz.Film(nn.Linear(1, 2), x, x.sin())
+    film.record(1.0)
+    assert len(film.still().axes[0].lines) == 2

@@ -22,6 +22,14 @@ def column_meets_vector(order: list[Node]) -> Node | None:
     return cause.get(order[0])
 
 
+def reshape_to_use(node: Node) -> str:
+    """The advice that gives the target the shape of the tracked prediction."""
+    is_column = any(node.inputs[position].ndim == 2 for position in node.tracked)
+    if is_column:
+        return "Use target.reshape(-1, 1)."
+    return "The prediction is the vector, so use target.reshape(-1), not target.reshape(-1, 1)."
+
+
 def _is_accident(node: Node) -> bool:
     if node.op not in (sub, mul) or node.ndim != 2 or not node.shape[0] == node.shape[1] > 1:
         return False

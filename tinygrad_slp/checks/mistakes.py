@@ -76,7 +76,8 @@ def check_loss_input(loss_name: str, scores: Tensor) -> None:
 def _match(patterns: list[Pattern], where: str, nodes: list[Node]) -> None:
     for pattern in patterns:
         if culprit := pattern.find(nodes):
-            warn(pattern.name, pattern.message.format(node=culprit, where=where))
+            fields = {"node": culprit, "where": where, "fix": pattern.fix(culprit)}
+            warn(pattern.name, pattern.message.format(**fields))
 
 
 def check_targets(targets: Array) -> None:

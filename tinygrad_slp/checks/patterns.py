@@ -13,7 +13,7 @@ from ..ops.products import linear, matmul
 from ..ops.reductions import mean, total
 from ..ops.selection import masked, where
 from ..ops.shapes import clone, permute, reshape
-from .broadcasts import column_meets_vector
+from .broadcasts import column_meets_vector, reshape_to_use
 from .lost_slopes import through_math
 from .symmetry import identical_neurons
 
@@ -36,6 +36,7 @@ class Pattern(NamedTuple):
     message: str
     find: Callable[[list[Node]], Node | None] = lambda nodes: nodes[-1]
     after: tuple[Op, ...] = ()
+    fix: Callable[[Node], str] = lambda node: ""  # For a message whose `{fix}` depends on the node.
 
 
 def maker_of(node: Node) -> Node:
@@ -126,8 +127,9 @@ PATTERNS = [
         ("backward",),
         "In the loss, {node.op.name} gets shapes ({node.shape[0]}, 1) and ({node.shape[0]},), "
         "which broadcast to {node.shape}: every prediction is compared with every target, and the "
-        "model learns only their mean. Use target.reshape(-1, 1).",
+        "model learns only their mean. {fix}",
         find=column_meets_vector,
+        fix=reshape_to_use,
     ),
     Pattern(
         "softmax over one column",

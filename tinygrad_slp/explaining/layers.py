@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from ..engine.graph import Node
-from ..ops import elementwise, indexing, normalization, products, reductions, shapes
+from ..ops import elementwise, indexing, products, reductions, shapes
 from .bce import is_saturated
 from .names import Scope
-from .origins import dropout_probability
+from .origins import dropout_probability, is_standardized
 from .readings import tracked_among
 from .symbols import index_arrays
 
@@ -158,9 +158,7 @@ class Layers:
         is_division = node.op is elementwise.div and len(_sources(node)) == 2
         top, spread = node.inputs if is_division else (node, node)
         factors = _sources(top) if is_division and top.op is elementwise.mul else []
-        if node.op is normalization.standardize or (
-            is_division and self._mark_moments(top, spread)
-        ):
+        if is_standardized(node) or (is_division and self._mark_moments(top, spread)):
             self._mark(node, "x̂", self.depth[node])
         elif not any(self._mark_moments(x, spread) for x in factors):  # γ ⊙ (x − μ) / σ has no x̂.
             return

@@ -9,6 +9,7 @@ import numpy as np
 from ..engine.graph import Node
 from ..engine.op import Array, Op, Value
 from ..methods.origins import Origin, Source, dropout_mask
+from ..ops.normalization import mean_and_std, standardize
 from .readings import tracked_among
 from .symbols import Symbol, Variable, apply
 
@@ -31,6 +32,9 @@ class Expression:
             else x
             for x in self.operands
         ]
+        if self.op is standardize:  # Written out, since no textbook has that name.
+            centre, spread = mean_and_std(inputs[0], **self.options)
+            return (inputs[0] - centre) / spread  # type: ignore[no-any-return]
         return apply(self.op, inputs, self.options)
 
 
@@ -97,6 +101,11 @@ def dropout_probability(node: Node) -> float | None:
     """p, if the node is dropout's mask."""
     origin = _origin(node)
     return origin.options["p"] if origin and origin.op is dropout_mask else None
+
+
+def is_standardized(node: Node) -> bool:
+    """Whether it is (x − μ) / σ, of a tracked x or of the data."""
+    return (_origin(node) or node).op is standardize
 
 
 def _origin(node: Node) -> Origin | None:

@@ -70,9 +70,9 @@ def path_to(targets: Collection[Node], nodes: list[Node]) -> set[Node]:
     """The nodes that the loss's gradient passes through on its way to the targets."""
     if not targets:
         raise ValueError(
-            "The loss does not depend on the target. Pass the very tensor or model that the loss "
-            "was computed from (not a copy, a slice or a later value), and look for a detach() or "
-            "no_grad between them. The loss is the first argument."
+            "The loss does not depend on the target as it is given. Pass the very tensor or model "
+            "that the loss was computed from, or one element of it: not a row, a copy or a later "
+            "value. Look also for a detach() or no_grad between them. The loss comes first."
         )
     path = set(targets)
     for node in nodes:

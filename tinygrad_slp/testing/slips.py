@@ -249,6 +249,9 @@ def _with_wrong_terms(x: Sum) -> Iterator[tuple[Slip, Symbol]]:
         why = ". A value that is used twice gets the sum of both gradients" if is_a_use else ""
         yield Slip("a missing term, {}" + why, (term,)), product([add(others)], shape=x.shape)
         yield Slip("the sign of the term {}", (term,)), add([*others, product([term], scale=-1)])
+        for scale, what in ((0.5, "half of"), (2, "twice")):
+            slip = Slip(f"a factor of 2 in one term. Yours has {what} the term {{}}", (term,))
+            yield slip, add([*others, product([term], scale=scale)])
 
 
 def _wrong_products(x: Call) -> Iterator[tuple[Slip, Symbol]]:

@@ -186,7 +186,9 @@ class Line(View):
         if outputs > _MOST_CLASSES:
             raise ValueError(f"Up to {_MOST_CLASSES} outputs can be drawn, not {outputs}.")
         # Whether the targets are classes, so that the curves must be their probabilities.
-        self.classifies = self._targets.shape[1] != outputs or targets.dtype.kind not in "biuf"
+        are_numbers = targets.dtype.kind in "biuf"
+        are_measured = targets.dtype.kind == "f" and bool((targets % 1).any())
+        self.classifies = not (are_measured or (are_numbers and self._targets.shape[1] == outputs))
         if self.classifies:
             members = _classes(targets.reshape(-1), outputs)[1]
             self._targets = (members[:, None] == np.arange(max(outputs, 2)))[:, -outputs:]
@@ -246,6 +248,6 @@ def _classes(labels: Array, outputs: int) -> tuple[list[object], Array]:
     if len(names) != count:
         raise ValueError(
             f"The model tells {count} classes apart, but y has {len(names)} different labels. "
-            f"Pass class numbers from 0 to {count - 1}."
+            f"Pass class numbers from 0 to {count - 1}. A regression is drawn only for one input."
         )
     return list(names), members
