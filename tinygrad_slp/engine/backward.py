@@ -27,7 +27,8 @@ def backpropagate(order: list[Node], seeds: Gradients) -> Gradients:
     grads = dict(seeds)
     for node in order:  # All that used this node came earlier, so its gradient is complete.
         assert node.op
-        grad = grads[node] if node.tensor_ref else grads.pop(node)  # Kept only for `retain_grad`.
+        # Drop it unless `retain_grad` asked for it. Leaves are not in `order`, so theirs stay.
+        grad = grads[node] if node.tensor_ref else grads.pop(node)
         values = node.saved_values()
         for position in node.tracked:
             source = node.inputs[position]

@@ -32,7 +32,7 @@ class _Switch(BlockOrDecorator):
 
 
 class no_grad(_Switch):
-    """Results are not tracked inside this block or function, as an update needs."""
+    """Results are not tracked inside this block or function, as an update by hand needs."""
 
     enabled = False
 

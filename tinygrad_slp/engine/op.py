@@ -20,8 +20,8 @@ Shape = tuple[int, ...]
 Value = Any  # What a rule is handed: an array, or a tensor or a symbol that acts like one.
 Rule = Callable[..., Value]
 Spare = tuple[Value, ...]  # Intermediate results that `forward` leaves for the rules.
-# How the elements of the output depend on those of the inputs.
-Kind = Literal["elementwise", "along axis", "product", "rearranging", "linear", "other"]
+# How the output's elements depend on the inputs'. The usual backward pass does not need to know.
+Kind = Literal["elementwise", "along axis", "product", "rearranging", "summing", "other"]
 
 
 class Op:

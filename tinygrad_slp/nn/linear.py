@@ -43,7 +43,7 @@ class Linear(Module):
 
     def forward(self, input: Data) -> Tensor:
         """Compute input @ weight.T + bias, as one step of the graph."""
-        if is_plain_batch(input, self.weight, self.bias):  # One sample, or one in each row.
+        if is_plain_batch(input, self.weight, self.bias):  # Already a tensor that fits as it is.
             return apply(products.linear, input, self.weight, self.bias)
         return linear(input, self.weight, self.bias)  # The same, after a cast or a reshape.
 

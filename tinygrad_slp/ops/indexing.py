@@ -34,7 +34,7 @@ scatter_add: Op = Op(
     _scatter_add,
     lambda g, out, values, key, shape: index(g, key=key),
     reads=[""],
-    kind="linear",
+    kind="summing",
 )
 
 
@@ -65,6 +65,6 @@ put: Op = Op(
     _gradient_of_kept_values,
     reads=["", ""],
     integers=True,
-    kind="linear",
+    kind="summing",
     hint="The value must broadcast to the shape of the elements that it replaces.",
 )

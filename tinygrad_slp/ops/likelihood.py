@@ -20,7 +20,7 @@ nll_loss = Op(
     None,
     None,
     reads=["labels share", "", ""],
-    kind="linear",
+    kind="summing",
 )
 
 

@@ -57,7 +57,7 @@ pick = Op(
     ),
     None,
     reads=["labels", ""],
-    kind="linear",
+    kind="summing",
 )
 
 

@@ -36,15 +36,15 @@ total = Op(
     lambda g, out, x, axis, keepdims: _spread(g, x, axis),
     reads=[""],
     integers=True,
-    kind="linear",
+    kind="summing",
 )
-# ∂mean/∂xᵢ = 1/n.
+# ∂mean/∂xᵢ = 1/n. Only the shape of x is needed, so the rule `reads` no values.
 mean = Op(
     "mean",
     lambda x, axis, keepdims: fast.total(x, axis, keepdims) / count(x.shape, axis),
     lambda g, out, x, axis, keepdims: _spread(g / count(x.shape, axis), x, axis),
     reads=[""],
-    kind="linear",
+    kind="summing",
 )
 
 
@@ -126,7 +126,7 @@ cumsum: Op = Op(
     lambda g, out, x, axis: _sums_from_the_end(g, axis),
     reads=[""],
     integers=True,
-    kind="linear",
+    kind="summing",
 )
 # The rule divides by x, so this op is only for an x without zeros.
 cumprod = Op(

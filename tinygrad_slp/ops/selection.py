@@ -95,5 +95,5 @@ tie = Op(
     lambda g, out, x, anchor: g,
     lambda g, out, x, anchor: no_gradient(g),
     reads=["", ""],
-    kind="linear",
+    kind="summing",
 )
