@@ -141,6 +141,7 @@ class Constant(Symbol):
         self.value = value
 
     def evaluate(self, values: Values) -> Value:
+        """Its own value."""
         return self.value
 
 
@@ -152,6 +153,7 @@ class Product(Symbol):
         self.scale, self.over, self.under = scale, over, under
 
     def evaluate(self, values: Values) -> Value:
+        """The product's numbers."""
         result = np.full(self.shape, float(self.scale))
         for part in self.under:
             result = result / part.evaluate(values)
@@ -162,6 +164,7 @@ class Product(Symbol):
         return result
 
     def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        """The same product of other factors."""
         return product(parts[: len(self.over)], parts[len(self.over) :], self.scale, self.shape)
 
 
@@ -172,9 +175,11 @@ class Sum(Symbol):
         super().__init__("+", np.broadcast_shapes(*[term.shape for term in terms]), _FLOAT, terms)
 
     def evaluate(self, values: Values) -> Value:
+        """The sum's numbers."""
         return sum(term.evaluate(values) for term in self.parts)
 
     def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        """The sum of other terms."""
         return add(parts)
 
 
@@ -188,9 +193,11 @@ class Call(Symbol):
         self.op, self.options = op, options
 
     def evaluate(self, values: Values) -> Value:
+        """The op's result."""
         return self.op(*[part.evaluate(values) for part in self.parts], **self.options)
 
     def with_parts(self, parts: Sequence[Symbol]) -> Symbol:
+        """The same op on other inputs."""
         return Call(self.op, list(parts), self.options, self)
 
 
