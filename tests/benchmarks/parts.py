@@ -34,13 +34,17 @@ DIFFERENTIATED = {
     "cat, stack": "lib.stack([lib.cat([x, y])] * 2)",
     "slices": "x[1:, ::2]",
     "index arrays": "x[labels]",
+    "einsum": "lib.einsum('ij,kj->ik', x, y)",
+    "rows in a loop": "sum(x[:32].unbind())",
+    "Categorical": "lib.distributions.Categorical(logits=x).log_prob(labels)",
+    "Normal": "lib.distributions.Normal(x, chances + 1).log_prob(target)",
     "in-place writes": "x.clone().mul_(y)",
     **{
         name.partition("(")[0]: f"module(x) ¦ nn.{name}"
         for name in [
             *("Sigmoid()", "Tanh()", "ReLU()", "LeakyReLU()", "ELU()", "SiLU()", "Softplus()"),
             *("Softmax(1)", "LogSoftmax(1)", "Linear(n, n)", "Dropout()", "BatchNorm1d(n)"),
-            "LayerNorm(n)",
+            *("LayerNorm(n)", "GELU()"),
         ]
     },
     "Embedding": "module(labels) ¦ nn.Embedding(n, n)",
@@ -52,6 +56,7 @@ DIFFERENTIATED = {
     "CrossEntropyLoss": "module(x, labels) ¦ nn.CrossEntropyLoss()",
     "CrossEntropyLoss, weighted": "module(x, labels) ¦ nn.CrossEntropyLoss(lib.ones(n))",
     "NLLLoss": "module(x, labels) ¦ nn.NLLLoss()",
+    "KLDivLoss": "module(x, target) ¦ nn.KLDivLoss(reduction='batchmean')",
 }
 OTHERS = {
     "SGD": "module.step() ¦ lib.optim.SGD(params, 1e-6, fused=True)",
@@ -59,6 +64,7 @@ OTHERS = {
     "Adam": "module.step() ¦ lib.optim.Adam(params, 1e-6, fused=True)",
     "AdamW": "module.step() ¦ lib.optim.AdamW(params, 1e-6, fused=True)",
     "RMSprop": "module.step() ¦ lib.optim.RMSprop(params, 1e-6)",
+    "Adagrad": "module.step() ¦ lib.optim.Adagrad(params, 1e-6)",
     "clip_grad_norm_": "nn.utils.clip_grad_norm_(model.parameters(), 1e9)",
     "no_grad inference": "module(x) ¦ lib.no_grad()(model.forward)",
     "DataLoader epoch": "list(module) ¦ data.DataLoader(table, 16, shuffle=True)",
