@@ -32,7 +32,7 @@ class _Globals(dict[str, Any]):
     def __init__(self, twins: Twins, function: FunctionType, uncalled: frozenset[str]) -> None:
         super().__init__(__builtins__={}, __name__=module_of(function))
         self.twins, self.uncalled = twins, uncalled
-        self.scopes = (function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
+        self.scopes = (function.__globals__, function.__builtins__)
 
     def __getitem__(self, name: str) -> Any:
         if name == "__builtins__":  # NumPy's C code looks here, in the calling frame, to import.
