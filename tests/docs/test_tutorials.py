@@ -39,8 +39,10 @@ def test_learns_with_our_imports(script):
 
 # PyTorch's tensors make NumPy warn when matplotlib converts them.
 @pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
-def test_matches_pytorch(script):
-    pytest.importorskip("torch")
+def test_matches_pytorch(script, request):
+    torch = pytest.importorskip("torch")
+    # Once a script has set a default device, PyTorch's l1_loss ignores its weight in later tests.
+    request.addfinalizer(lambda: torch.set_default_device(None))
     theirs, ours = run(script)["results"], run(script, with_our_imports)["results"]
     assert list(ours) == list(theirs)
     for name in theirs:
