@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine.graph import Node
 from ..engine.op import Rule, Value
-from .variants import Variant, with_rules
+from .variants import Variant, original_of, with_rules
 
 if TYPE_CHECKING:
     from ..engine.tensor import Tensor
@@ -39,7 +39,7 @@ def _as_tensor(like: Tensor, rule: Rule, /, *values: Value, **options: Any) -> T
 
 def _as_tensors(node: Node, like: Tensor) -> list[Value]:
     # Another variant may have left edges out, but the gradient still depends on those inputs.
-    whole = node.original if isinstance(node, Variant) else node
+    whole = original_of(node)
     out, *saved = node.saved_values()
     values = [out if out is None else like.holding(out, whole, True)]
     for position, (source, value) in enumerate(zip(node.inputs, saved)):

@@ -12,7 +12,7 @@ from ..engine.graph import Node
 from ..engine.op import Op, Value
 from ..tracing import plain_only
 from .absent import MaskedWalk
-from .variants import Variant
+from .variants import Variant, original_of
 
 # Takes a gradient, as an array or a tensor, and returns the one to go on with.
 Hook = Callable[[Value], Value]
@@ -47,7 +47,7 @@ class HookHandle:
 
 def hooks_of(node: Node) -> dict[int, Hook]:
     """The hooks on a node, in the order in which they run."""
-    return getattr(getattr(node, "original", node), "hooks", {})
+    return getattr(original_of(node), "hooks", {})
 
 
 def with_hooks(order: list[Node], outputs: Collection[Node]) -> list[Node]:

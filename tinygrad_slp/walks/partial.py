@@ -30,10 +30,5 @@ def leading_to(targets: Collection[Node], outputs: Collection[Node]) -> list[Nod
     return order
 
 
-def on_paths(targets: Collection[Node], outputs: Collection[Node]) -> set[Node]:
-    """The targets, and the nodes between them and the outputs."""
-    return {*targets, *(getattr(node, "original", node) for node in leading_to(targets, outputs))}
-
-
 def _no_tensor() -> None:
     return None

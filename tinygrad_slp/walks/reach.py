@@ -13,7 +13,7 @@ from ..engine.graph import Node
 from ..engine.op import Array, Op, Shape, Value
 from ..ops import elementwise, reductions, selection
 from ..tracing import as_array
-from .variants import array_of
+from .variants import array_of, original_of
 
 # For the ops that choose by element: where the input at this position plays no part.
 _NOT_CHOSEN: dict[Op, Callable[..., Value]] = {
@@ -88,7 +88,7 @@ def _reached_lines(node: Node, reached: Array, out: Value, x: Value) -> Array:
 def _not_chosen(node: Node, position: int, inputs: list[Value]) -> Array:
     assert node.op
     if node.op is elementwise.mul:
-        return _always_zero(getattr(node, "original", node), 1 - position)
+        return _always_zero(original_of(node), 1 - position)
     test = _NOT_CHOSEN.get(node.op)
     return as_array(test(position, *inputs) if test else False)
 

@@ -43,6 +43,11 @@ class Variant(Node):
         return self.original is getattr(other, "original", other)
 
 
+def original_of(node: Node) -> Node:
+    """The graph's own node, whether given that or a variant of it."""
+    return node.original if isinstance(node, Variant) else node
+
+
 def with_rules(op: Op, rules: Sequence[Rule | None]) -> Op:
     """The same op with other derivative rules."""
     changed = copy.copy(op)
